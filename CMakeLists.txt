@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/tandem.h version_line REGEX "define TANDEM_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(tandem VERSION ${version} LANGUAGES C
+        DESCRIPTION "A two-tier cache, in process and in Redis, kept right by invalidation")
+
+option(TANDEM_BUILD_TESTS "Build the tests" OFF)
+option(TANDEM_BUILD_DEMO "Build the demo" OFF)
+option(TANDEM_BUILD_BENCH "Build the benchmarks" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+include(cmake/install.cmake)
+
+if(TANDEM_BUILD_DEMO)
+    add_subdirectory(examples/shop)
+endif()
+if(TANDEM_BUILD_BENCH)
+    add_subdirectory(bench)
+endif()
+if(TANDEM_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,298 @@
+/* Tandem: an in-process cache (L1) in front of Redis (L2), kept right by invalidation.
+ *
+ * Rules for every function, unless its comment says otherwise:
+ * - Ownership: arguments are borrowed until the call returns.
+ * - Threads: any thread may call, on the same handle, at once. None is async-signal-safe.
+ * - Errors: a status from TANDEM_INVALID up is an error, and tandem_last_error() explains it.
+ * - Fork: a child may go on using its parent's handles. It makes its own connections.
+ *
+ * docs/guarantees.md says what a read can and cannot return after an invalidation. */
+#ifndef TANDEM_H
+#define TANDEM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TANDEM_API __attribute__((visibility("default")))
+
+#define TANDEM_VERSION "0.1.0"
+
+/* ---- Limits ---- */
+
+#define TANDEM_MAX_KEY_SIZE 4096                 /**< A key, tag, namespace or name; any bytes. */
+#define TANDEM_MAX_VALUE_SIZE 67108864           /**< 64 MiB. */
+#define TANDEM_MAX_TAGS 4096                     /**< On one entry, inherited ones included. */
+#define TANDEM_MAX_DEPTH 32                      /**< Nested namespaces, or nested loaders. */
+#define TANDEM_MAX_TIME_MS INT64_C(315360000000) /**< Any duration: ten years. */
+
+/* ---- Statuses ---- */
+
+#define TANDEM_STATUSES(X)                                                                         \
+    X(TANDEM_OK, "ok")                                                                             \
+    X(TANDEM_MISS, "neither tier has the key")                                                     \
+    X(TANDEM_NOT_FOUND, "the loader found nothing")                                                \
+    X(TANDEM_QUEUED, "applied here and queued for Redis")                                          \
+    X(TANDEM_INVALID, "invalid argument or option")                                                \
+    X(TANDEM_LIMIT, "past a limit")                                                                \
+    X(TANDEM_NO_MEMORY, "out of memory")                                                           \
+    X(TANDEM_LOAD_FAILED, "the loader failed")                                                     \
+    X(TANDEM_CYCLE, "a loader asked for a key that it is loading")                                 \
+    X(TANDEM_REFUSED, "Redis refused the connection's settings")                                   \
+    X(TANDEM_UNAVAILABLE, "Redis cannot be reached")                                               \
+    X(TANDEM_TIMEOUT, "timed out")                                                                 \
+    X(TANDEM_SYSTEM, "the operating system refused a resource")
+
+typedef enum tandem_status {
+#define TANDEM_STATUS_NAME(name, text) name,
+    TANDEM_STATUSES(TANDEM_STATUS_NAME)
+#undef TANDEM_STATUS_NAME
+} tandem_status;
+
+/** A few words on `status`, in static storage. */
+TANDEM_API const char *tandem_status_text(tandem_status status);
+
+/** Why this thread's last failed call failed, or why it returned TANDEM_QUEUED. Never NULL; valid
+ * until the thread's next call. It never holds a password. */
+TANDEM_API const char *tandem_last_error(void);
+
+/** The TANDEM_VERSION of the library that is running. */
+TANDEM_API const char *tandem_version(void);
+
+/* ---- Bytes ---- */
+
+/** Bytes that belong to someone else. */
+typedef struct tandem_bytes {
+    const void *data;
+    size_t size;
+} tandem_bytes;
+
+/** The bytes of a C string, without its NUL. */
+static inline tandem_bytes tandem_str(const char *text) {
+    tandem_bytes bytes = {text, text ? strlen(text) : 0};
+    return bytes;
+}
+
+/** Where reads put their value. Zero it once, reuse it, then call tandem_buffer_free(). After
+ * TANDEM_OK a NUL follows the `size` bytes of `data`; after any other status `size` is 0. */
+typedef struct tandem_buffer {
+    char *data;
+    size_t size;
+    size_t capacity;
+} tandem_buffer;
+
+/** Frees the buffer's memory and leaves it empty, ready for reuse. */
+TANDEM_API void tandem_buffer_free(tandem_buffer *buffer);
+
+/* ---- Opening and closing ---- */
+
+typedef enum tandem_log_level {
+    TANDEM_LOG_INFO,
+    TANDEM_LOG_WARNING,
+    TANDEM_LOG_ERROR
+} tandem_log_level;
+
+/** Receives one line of text. Runs on any thread, Tandem's own included, until the cache's last
+ * handle is closed. It should be quick, and must not call the cache or fork. */
+typedef void (*tandem_log_callback)(void *context, tandem_log_level level, const char *message);
+
+/** Start from TANDEM_CONFIG_INIT, which holds the defaults. */
+typedef struct tandem_config {
+    size_t size;           /**< Set by TANDEM_CONFIG_INIT, so that fields can be added. */
+    const char *name;      /**< Required. Instances with one name and one Redis share a cache. */
+    const char *redis_url; /**< See docs/api.md. NULL: L1 only, with the same API. */
+
+    int64_t ttl_ms;             /**< How long a value lives. Reads never extend it. */
+    int64_t ttl_jitter_percent; /**< Each life is up to this much shorter, at random: 0 to 50. */
+    int64_t not_found_ttl_ms;   /**< How long "not found" lives, at most. 0: it is not cached. */
+    int64_t schema;             /**< 0 to 2^32 - 1. A value stored under another is a miss. */
+
+    int64_t local_ttl_ms;     /**< How long L1 keeps a copy of what is in Redis. 0: no L1. */
+    int64_t local_max_bytes;  /**< L1's memory, overhead included. */
+    int64_t local_shards;     /**< A power of two up to 1,024. 0: chosen from local_max_bytes. */
+    const char *local_policy; /**< "default" (resists scans, no lock on a hit) or "lru". */
+
+    int64_t max_staleness_ms; /**< The longest that an invalidation can go unnoticed here. */
+    int64_t redis_timeout_ms; /**< The longest wait for Redis to make progress. */
+    int64_t wait_timeout_ms;  /**< The longest wait for someone else's load. */
+    int64_t max_load_ms;      /**< The longest that one load keeps others from caching its key. */
+    int64_t max_connections;  /**< For callers' threads, to each server. Tandem adds up to four. */
+    const char *failover;     /**< "drop": L2 starts empty after a restart or failover. "keep". */
+
+    tandem_log_callback log; /**< NULL: nothing is logged. */
+    void *log_context;
+} tandem_config;
+
+/* clang-format off */
+#define TANDEM_CONFIG_INIT {                                                                       \
+    sizeof(tandem_config), /* name */ NULL, /* redis_url */ NULL,                                  \
+    /* ttl_ms */ 300000, /* ttl_jitter_percent */ 10, /* not_found_ttl_ms */ 30000,                \
+    /* schema */ 0,                                                                                \
+    /* local_ttl_ms */ 30000, /* local_max_bytes */ 67108864, /* local_shards */ 0,                \
+    /* local_policy */ "default",                                                                  \
+    /* max_staleness_ms */ 1000, /* redis_timeout_ms */ 250, /* wait_timeout_ms */ 10000,          \
+    /* max_load_ms */ 60000, /* max_connections */ 16, /* failover */ "drop",                      \
+    /* log */ NULL, /* log_context */ NULL}
+/* clang-format on */
+
+/** A cache, or a namespace of one. */
+typedef struct tandem_cache tandem_cache;
+
+/** Opens a cache and starts its background threads. Close `*cache` with tandem_close().
+ *
+ * Returns: TANDEM_OK, also when Redis cannot be reached: the cache catches up when it can be.
+ *   TANDEM_INVALID for a bad option; TANDEM_REFUSED if Redis answers but cannot be used (a wrong
+ *   password, a missing right, too old a version). After an error `*cache` is NULL. */
+TANDEM_API tandem_status tandem_open(const tandem_config *config, tandem_cache **cache);
+
+/** Opens a view of `parent` that has its own keys and shares its tags. Does no I/O, and nests.
+ * Close `*view` with tandem_close(), before or after its parent. */
+TANDEM_API tandem_status tandem_namespace(tandem_cache *parent, tandem_bytes name,
+                                          tandem_cache **view);
+
+/** Waits until Redis has this instance's pending fills and queued invalidations.
+ *
+ * Returns: TANDEM_OK, or TANDEM_TIMEOUT if some are still pending after `timeout_ms`. */
+TANDEM_API tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms);
+
+/** Closes a handle; NULL is ignored. Closing the one from tandem_open(), or the last one, flushes
+ * first, for a bounded time. So does a normal exit of the process.
+ *
+ * Threads: no other call may be running on this handle.
+ * Returns: TANDEM_OK, or TANDEM_UNAVAILABLE if queued invalidations were lost, which is also
+ *   logged. The handle is closed either way. */
+TANDEM_API tandem_status tandem_close(tandem_cache *cache);
+
+/* ---- Reading ---- */
+
+/** Start from TANDEM_OPTIONS_INIT, or pass NULL for the defaults. */
+typedef struct tandem_options {
+    size_t size;              /**< Set by TANDEM_OPTIONS_INIT, so that fields can be added. */
+    const tandem_bytes *tags; /**< Given to what is stored. A value that lacks one is a miss. */
+    size_t tag_count;
+    bool fresh;     /**< Ask Redis, so that every acknowledged invalidation is seen. */
+    int64_t ttl_ms; /**< For what this call stores. 0: the cache's ttl_ms. */
+    int64_t schema; /**< 0: the cache's schema. */
+} tandem_options;
+
+#define TANDEM_OPTIONS_INIT {sizeof(tandem_options), NULL, 0, false, 0, 0}
+
+/** One run of a loader. Valid on the loader's thread, until the loader returns. */
+typedef struct tandem_load tandem_load;
+
+/** Reads one key from the database. It must see all that was committed before it began.
+ *
+ * Returns: the result of tandem_load_set_value(); TANDEM_NOT_FOUND if there is no such row; or an
+ *   error, best from tandem_load_fail(). An error is not cached, and goes to every caller in this
+ *   instance that was waiting for the load. */
+typedef tandem_status (*tandem_loader)(tandem_load *load, void *context);
+
+/** Reads `key` from the nearest tier that has it, or runs `loader` and caches what it gives.
+ *
+ * Threads: may block. Concurrent misses, on all instances, share one load. `loader` runs on the
+ *   calling thread with no lock held. It may read other keys of this cache, and its value then dies
+ *   with theirs; asking for its own key is TANDEM_CYCLE.
+ * Returns: TANDEM_OK; TANDEM_NOT_FOUND if the loader found nothing; otherwise an error. Redis being
+ *   down is not one: `loader` answers. */
+TANDEM_API tandem_status tandem_get_or_load(tandem_cache *cache, tandem_bytes key,
+                                            const tandem_options *options, tandem_loader loader,
+                                            void *context, tandem_buffer *value);
+
+/** Reads `key` from the nearest tier that has it. Does not wait for a load that is under way.
+ *
+ * Returns: TANDEM_OK; TANDEM_NOT_FOUND if a loader's "not found" is cached; TANDEM_MISS, also when
+ *   Redis is down; otherwise an error. */
+TANDEM_API tandem_status tandem_get(tandem_cache *cache, tandem_bytes key,
+                                    const tandem_options *options, tandem_buffer *value);
+
+/** The key being loaded, without its namespaces. No NUL follows it. */
+TANDEM_API tandem_bytes tandem_load_key(const tandem_load *load);
+
+/** Adds a tag to the value being loaded, before or after reading the database. After an error the
+ * value is still returned, but not cached. */
+TANDEM_API tandem_status tandem_load_add_tag(tandem_load *load, tandem_bytes tag);
+
+/** Copies the loaded value. One past TANDEM_MAX_VALUE_SIZE is returned, but not cached. */
+TANDEM_API tandem_status tandem_load_set_value(tandem_load *load, tandem_bytes value);
+
+/** Sets what tandem_last_error() tells the load's callers, and returns TANDEM_LOAD_FAILED. */
+TANDEM_API tandem_status tandem_load_fail(tandem_load *load, const char *message);
+
+/* ---- Writing: commit to the database first, then call one of these ----
+ *
+ * Each returns TANDEM_OK once Redis has acknowledged the invalidation, or TANDEM_QUEUED if it could
+ * not: then it holds on this instance already, and is retried until Redis has it. */
+
+/** Invalidates `key`, and every value whose loader read it. */
+TANDEM_API tandem_status tandem_invalidate(tandem_cache *cache, tandem_bytes key);
+
+/** Invalidates every value that has `tag`, in any namespace, at a cost that does not grow. */
+TANDEM_API tandem_status tandem_invalidate_tag(tandem_cache *cache, tandem_bytes tag);
+
+/** Invalidates a namespace with those inside it or, given the cache itself, everything. */
+TANDEM_API tandem_status tandem_clear(tandem_cache *cache);
+
+/** Invalidates `key` and stores `value` under it. Racing calls are ordered by their arrival at
+ * Redis, not by their commits: where writers race, invalidate instead. If the value cannot be
+ * stored, for any reason, the key is still invalidated. */
+TANDEM_API tandem_status tandem_set(tandem_cache *cache, tandem_bytes key, tandem_bytes value,
+                                    const tandem_options *options);
+
+/* ---- Statistics ---- */
+
+/** Each statistic, with its meaning. A cache and its namespaces share them. */
+#define TANDEM_STATS(COUNTER, GAUGE)                                                               \
+    COUNTER(local_hits, "Reads answered by L1")                                                    \
+    COUNTER(redis_hits, "Reads answered by Redis")                                                 \
+    COUNTER(shared_hits, "Reads answered by another caller's read or load")                        \
+    COUNTER(misses, "Reads that ran the loader, or returned TANDEM_MISS")                          \
+    COUNTER(loads, "Loaders run")                                                                  \
+    COUNTER(load_errors, "Loaders that failed")                                                    \
+    COUNTER(uncacheable, "Loaded values that were past a limit, and so not cached")                \
+    COUNTER(lease_waits, "Reads that waited on a lease in Redis")                                  \
+    COUNTER(wait_timeouts, "Waits that ended at wait_timeout_ms")                                  \
+    COUNTER(fills, "Values written to Redis")                                                      \
+    COUNTER(fills_dropped, "Values not written to Redis: invalidated meanwhile, or refused")       \
+    COUNTER(sets, "Calls to tandem_set")                                                           \
+    COUNTER(invalidations, "Invalidations made here, sets included")                               \
+    COUNTER(invalidations_queued, "Invalidations that had to be queued")                           \
+    COUNTER(invalidations_received, "Announcements heard, this instance's included")               \
+    COUNTER(queue_overflows, "Times that the retry queue became one clear")                        \
+    COUNTER(redis_errors, "Exchanges with Redis that failed or were refused")                      \
+    COUNTER(breaker_opens, "Times that the breaker began to skip a server")                        \
+    COUNTER(sessions, "Subscriptions made")                                                        \
+    COUNTER(local_evictions, "Live entries dropped from L1 to make room")                          \
+    COUNTER(local_reclaimed, "Expired or invalidated entries swept from L1")                       \
+    GAUGE(local_entries, "Entries in L1, dead ones not yet swept included")                        \
+    GAUGE(local_bytes, "Memory that L1 holds, overhead included")                                  \
+    GAUGE(queue_length, "Invalidations waiting to be retried")                                     \
+    GAUGE(subscribed, "1 while the subscription is up")                                            \
+    GAUGE(breakers_open, "Servers that are being skipped")
+
+typedef struct tandem_stats {
+    size_t size; /**< Set by tandem_get_stats(), so that fields can be added. */
+#define TANDEM_STAT_FIELD(name, help) uint64_t name;
+    TANDEM_STATS(TANDEM_STAT_FIELD, TANDEM_STAT_FIELD)
+#undef TANDEM_STAT_FIELD
+} tandem_stats;
+
+/** Fills the first `size` bytes of `stats`. C and C++ programs call tandem_get_stats(). */
+TANDEM_API void tandem_read_stats(tandem_cache *cache, tandem_stats *stats, size_t size);
+
+/** The statistics since the cache was opened. */
+static inline tandem_stats tandem_get_stats(tandem_cache *cache) {
+    tandem_stats stats;
+    tandem_read_stats(cache, &stats, sizeof stats);
+    return stats;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
