@@ -1,0 +1,16 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# tandem_add_test(NAME SOURCES...) builds one cmocka program and gives it to CTest. The caller then
+# links what it tests: `tandem` for the public API, or `tandem_internal` for the parts behind it.
+function(tandem_add_test name)
+    add_executable(${name} ${ARGN})
+    target_link_libraries(${name} PRIVATE tandem_test_support PkgConfig::cmocka)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+foreach(folder IN LISTS folders)
+    add_subdirectory(${folder})
+endforeach()
