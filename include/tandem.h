@@ -101,6 +101,22 @@ typedef enum tandem_log_level {
  * handle is closed. It should be quick, and must not call the cache or fork. */
 typedef void (*tandem_log_callback)(void *context, tandem_log_level level, const char *message);
 
+/** The user name and password for one new connection. */
+typedef struct tandem_credentials tandem_credentials;
+
+/** Supplies credentials that change, by calling tandem_credentials_set(). Runs before each new
+ * connection, on any thread and perhaps several at once, so it should answer from memory. After an
+ * error Redis counts as unreachable until a later call succeeds. It must not call the cache. */
+typedef tandem_status (*tandem_credentials_callback)(void *context,
+                                                     tandem_credentials *credentials);
+
+/** Copies both. `user` may be NULL, for the default user. */
+TANDEM_API tandem_status tandem_credentials_set(tandem_credentials *credentials, const char *user,
+                                                const char *password);
+
+/** For local_ttl_ms: 30 s with Redis, and without it as long as the value lives. */
+#define TANDEM_AUTO INT64_MIN
+
 /** Start from TANDEM_CONFIG_INIT, which holds the defaults. */
 typedef struct tandem_config {
     size_t size;           /**< Set by TANDEM_CONFIG_INIT, so that fields can be added. */
@@ -112,7 +128,7 @@ typedef struct tandem_config {
     int64_t not_found_ttl_ms;   /**< How long "not found" lives, at most. 0: it is not cached. */
     int64_t schema;             /**< 0 to 2^32 - 1. A value stored under another is a miss. */
 
-    int64_t local_ttl_ms;     /**< How long L1 keeps a copy of what is in Redis. 0: no L1. */
+    int64_t local_ttl_ms;     /**< How long L1 keeps a value, at most. 0: it keeps none. */
     int64_t local_max_bytes;  /**< L1's memory, overhead included. */
     int64_t local_shards;     /**< A power of two up to 1,024. 0: chosen from local_max_bytes. */
     const char *local_policy; /**< "default" (resists scans, no lock on a hit) or "lru". */
@@ -126,6 +142,13 @@ typedef struct tandem_config {
 
     tandem_log_callback log; /**< NULL: nothing is logged. */
     void *log_context;
+
+    tandem_credentials_callback credentials; /**< NULL: those in redis_url, if any. */
+    void *credentials_context;
+    const char *tls_ca_file;     /**< PEM. NULL: OpenSSL's default paths, or SSL_CERT_FILE. */
+    const char *tls_cert_file;   /**< PEM, with its chain. NULL: no client certificate. */
+    const char *tls_key_file;    /**< PEM, not encrypted. NULL: the key is in tls_cert_file. */
+    const char *tls_server_name; /**< Sent as SNI and verified. NULL: each server's host. */
 } tandem_config;
 
 /* clang-format off */
@@ -133,11 +156,11 @@ typedef struct tandem_config {
     sizeof(tandem_config), /* name */ NULL, /* redis_url */ NULL,                                  \
     /* ttl_ms */ 300000, /* ttl_jitter_percent */ 10, /* not_found_ttl_ms */ 30000,                \
     /* schema */ 0,                                                                                \
-    /* local_ttl_ms */ 30000, /* local_max_bytes */ 67108864, /* local_shards */ 0,                \
+    /* local_ttl_ms */ TANDEM_AUTO, /* local_max_bytes */ 67108864, /* local_shards */ 0,          \
     /* local_policy */ "default",                                                                  \
     /* max_staleness_ms */ 1000, /* redis_timeout_ms */ 250, /* wait_timeout_ms */ 10000,          \
     /* max_load_ms */ 60000, /* max_connections */ 16, /* failover */ "drop",                      \
-    /* log */ NULL, /* log_context */ NULL}
+    /* log */ NULL, NULL, /* credentials */ NULL, NULL, /* tls_ */ NULL, NULL, NULL, NULL}
 /* clang-format on */
 
 /** A cache, or a namespace of one. */

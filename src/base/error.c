@@ -1,0 +1,34 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static _Thread_local char last_error[TANDEM_MESSAGE_SIZE];
+
+const char *tandem_last_error(void) { return last_error; }
+
+const char *tandem_status_text(tandem_status status) {
+#define STATUS_TEXT(name, text) text,
+    static const char *const texts[] = {TANDEM_STATUSES(STATUS_TEXT)};
+    return (size_t)status < TANDEM_COUNT(texts) ? texts[status] : "unknown status";
+}
+
+void tandem_format_line(char line[TANDEM_MESSAGE_SIZE], const char *format, va_list arguments) {
+    if (vsnprintf(line, TANDEM_MESSAGE_SIZE, format, arguments) < 0) line[0] = '\0';
+    for (char *at = line; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\x7f') *at = '?';
+}
+
+void tandem_explain(const char *format, ...) {
+    char line[TANDEM_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    tandem_format_line(line, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, line, strlen(line) + 1);
+}
+
+void tandem_explain_system(int error_number, const char *doing) {
+    errno = error_number;
+    tandem_explain("%s: %m", doing);
+}

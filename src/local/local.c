@@ -1,0 +1,155 @@
+#include "local/local.h"
+
+#include "base/error.h"
+
+/* More shards mean less waiting for locks, but an entry must fit in half of one. */
+enum { USUAL_SHARD_BYTES = 4 << 20, USUAL_MAX_SHARDS = 64 };
+
+static size_t shard_count_for(size_t max_bytes) {
+    size_t count = 1;
+    while (count < USUAL_MAX_SHARDS && max_bytes / (count * 2) >= USUAL_SHARD_BYTES) count *= 2;
+    return count;
+}
+
+static void destroy_shards(tandem_local *local, size_t count) {
+    for (size_t i = 0; i < count; i++) tandem_shard_destroy(&local->shards[i]);
+    free(local->shards);
+    free((void *)local->tables);
+}
+
+tandem_status tandem_local_init(tandem_local *local, const tandem_local_settings *settings) {
+    size_t count = settings->shard_count, ready = 0;
+    if (!count) count = shard_count_for(settings->max_bytes);
+    local->shards = tandem_calloc_lines(count * sizeof *local->shards);
+    local->tables = tandem_calloc_lines(count * sizeof *local->tables);
+    while (local->shards && local->tables && ready < count &&
+           tandem_shard_init(&local->shards[ready], &local->commons, &local->tables[ready]))
+        ready++;
+    if (ready < count) {
+        destroy_shards(local, ready);
+        return tandem_no_memory();
+    }
+    local->shard_mask = count - 1;
+    local->max_bytes = settings->max_bytes - count * sizeof *local->shards;
+    local->max_staleness_ms = settings->max_staleness_ms;
+    local->hits_lock = settings->policy->touch != NULL;
+    local->commons.seed = settings->seed;
+    local->commons.policy = settings->policy;
+    tandem_marks_init(&local->commons.marks);
+    pthread_mutex_init(&local->era_lock, NULL);
+    return TANDEM_OK;
+}
+
+void tandem_local_destroy(tandem_local *local) {
+    destroy_shards(local, local->shard_mask + 1);
+    tandem_marks_destroy(&local->commons.marks);
+    pthread_mutex_destroy(&local->era_lock);
+}
+
+void tandem_local_at_fork(tandem_local *local, tandem_fork_phase phase) {
+    tandem_mutex_at_fork(&local->era_lock, phase);
+    for (size_t i = 0; i <= local->shard_mask; i++)
+        tandem_mutex_at_fork(&local->shards[i].lock, phase);
+    tandem_mutex_at_fork(&local->commons.marks.lock, phase);
+}
+
+static tandem_status check_size(const tandem_local *local, const tandem_item *item, size_t size) {
+    size_t largest = local->max_bytes / (local->shard_mask + 1) / 2;
+    for (size_t i = 0; i < item->label_count; i++)
+        size += tandem_mark_cost(item->labels[i].name.size);
+    if (size <= largest) return TANDEM_OK;
+    return tandem_fail(TANDEM_LIMIT,
+                       "the entry takes %zu bytes; L1 keeps up to %zu, which is half of "
+                       "local_max_bytes divided by local_shards",
+                       size, largest);
+}
+
+static void write_entry(tandem_entry *entry, const tandem_item *item, bool marked) {
+    uint64_t expires_ms = tandem_min(item->expires_ms, TANDEM_LATEST_EXPIRY_MS);
+    uint64_t life_ms = tandem_min(expires_ms - item->began_ms, TANDEM_LONGEST_LIFE_MS + 1);
+    entry->expires_ms = expires_ms & TANDEM_LATEST_EXPIRY_MS;
+    entry->life_ms = life_ms & (TANDEM_LONGEST_LIFE_MS + 1);
+    entry->marked = marked;
+
+    tandem_shape shape = {0};
+    shape.value_size = (item->not_found ? SIZE_MAX : item->value.size) & TANDEM_NOT_FOUND_SIZE;
+    shape.key_size = item->place.key.size & (2 * TANDEM_MAX_KEY_SIZE - 1);
+    shape.era = (uint16_t)item->era;
+    atomic_init(&entry->shape, shape.word);
+
+    char *key = tandem_entry_key(entry);
+    if (item->place.key.size) memcpy(key, item->place.key.data, item->place.key.size);
+    if (item->value.size) memcpy(key + item->place.key.size, item->value.data, item->value.size);
+}
+
+static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_marks *marks) {
+    uint64_t epoch;
+    if (!tandem_marks_retain(marks, item->labels, item->label_count, tandem_entry_marks(entry),
+                             &epoch))
+        return false;
+    *tandem_entry_extras(entry) = (tandem_extras){.scope = item->place.scope,
+                                                  .alive_at = epoch,
+                                                  .mark_count = (uint32_t)item->label_count,
+                                                  .schema = item->schema};
+    return true;
+}
+
+tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
+                                   tandem_entry **entry) {
+    *entry = NULL;
+    bool marked = item->label_count || item->schema;
+    size_t size =
+        tandem_entry_size(marked, item->place.key.size + item->value.size, item->label_count);
+    tandem_status status = check_size(local, item, size);
+    if (status != TANDEM_OK) return status;
+
+    tandem_entry *made = malloc(size);
+    if (!made) return tandem_no_memory();
+    write_entry(made, item, marked);
+    if (marked && !write_extras(made, item, &local->commons.marks)) {
+        free(made);
+        return tandem_no_memory();
+    }
+    *entry = made;
+    return TANDEM_OK;
+}
+
+bool tandem_local_put(tandem_local *local, const tandem_item *item, tandem_entry *entry,
+                      bool (*allow)(void *), void *context) {
+    tandem_shard *shard = tandem_local_shard(local, item->place.hash);
+    size_t budget = tandem_local_shard_budget(local);
+    pthread_mutex_lock(&shard->lock);
+    bool stored = item->era >= atomic_load(&local->first_storable_era) &&
+                  (!allow || allow(context)) &&
+                  tandem_shard_store(shard, &item->place, entry, budget);
+    tandem_shard_collect(shard, budget);
+    pthread_mutex_unlock(&shard->lock);
+    if (!stored) tandem_entry_destroy(entry, &local->commons.marks);
+    return stored;
+}
+
+void tandem_local_remove(tandem_local *local, const tandem_place *place) {
+    tandem_shard *shard = tandem_local_shard(local, place->hash);
+    pthread_mutex_lock(&shard->lock);
+    uint32_t slot = tandem_shard_find(shard, place);
+    if (slot != TANDEM_NO_SLOT) {
+        tandem_shard_drop(shard, slot);
+        tandem_shard_collect(shard, tandem_local_shard_budget(local));
+    }
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void tandem_local_read_stats(tandem_local *local, tandem_stats *stats) {
+    stats->local_entries = stats->local_evictions = stats->local_reclaimed = 0;
+    stats->local_bytes = 0;
+    for (size_t i = 0; i <= local->shard_mask; i++) {
+        tandem_shard *shard = &local->shards[i];
+        pthread_mutex_lock(&shard->lock);
+        stats->local_entries += shard->ranking.count;
+        stats->local_bytes += sizeof *shard + tandem_shard_bytes(shard);
+        stats->local_evictions += shard->evictions;
+        stats->local_reclaimed += shard->sweep.reclaimed;
+        pthread_mutex_unlock(&shard->lock);
+    }
+    stats->local_bytes += atomic_load(&local->commons.marks.bytes);
+}

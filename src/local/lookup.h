@@ -1,0 +1,130 @@
+/* The L1 hit. It is in a header so that it is compiled into the public functions. */
+#ifndef TANDEM_LOCAL_LOOKUP_H
+#define TANDEM_LOCAL_LOOKUP_H
+
+#include "base/thread.h"
+#include "local/local.h"
+
+/* What entries are judged by. */
+typedef struct tandem_verdicts {
+    uint64_t proof, first_live_era, now_ms;
+} tandem_verdicts;
+
+/* Acquire, paired with the stores in eras.c. Call it before finding the entry: in the other order,
+ * a heartbeat landing between the two would vouch for an entry just invalidated. */
+TANDEM_ALWAYS_INLINE tandem_verdicts tandem_local_verdicts(tandem_local *local, uint64_t now_ms) {
+    uint64_t proof = atomic_load_explicit(&local->proof, memory_order_acquire);
+    return (tandem_verdicts){
+        proof, atomic_load_explicit(&local->first_live_era, memory_order_acquire), now_ms};
+}
+
+/* Whether it has neither expired nor been cleared. */
+TANDEM_ALWAYS_INLINE bool tandem_entry_current(const tandem_entry *entry,
+                                               const tandem_verdicts *verdicts) {
+    return verdicts->now_ms < entry->expires_ms &&
+           tandem_entry_shape(entry).era >= verdicts->first_live_era;
+}
+
+TANDEM_ALWAYS_INLINE bool tandem_entry_in_session(const tandem_entry *entry,
+                                                  const tandem_verdicts *verdicts) {
+    return tandem_entry_shape(entry).era >= (verdicts->proof & TANDEM_ERA_MASK);
+}
+
+static inline bool tandem_entry_young(const tandem_entry *entry, const tandem_local *local,
+                                      uint64_t now_ms) {
+    uint64_t expires_ms = entry->expires_ms, life_ms = entry->life_ms;
+    return life_ms <= TANDEM_LONGEST_LIFE_MS &&
+           now_ms < expires_ms - life_ms + local->max_staleness_ms;
+}
+
+/* Checks the marks of an entry last found alive before `epoch`, and notes it if it still is. */
+bool tandem_entry_recheck(tandem_entry *entry, uint64_t epoch);
+
+/* Readers mostly declare the tags that the entry was stored with, in the same order. */
+TANDEM_ALWAYS_INLINE bool tandem_entry_has_tags(tandem_entry *entry, const tandem_query *query) {
+    tandem_mark **marks = tandem_entry_marks(entry);
+    size_t count = tandem_entry_extras(entry)->mark_count, same = 0;
+    size_t comparable = tandem_min(count, query->tag_count);
+    while (same < comparable && tandem_mark_is_tag(marks[same], query->tags[same])) same++;
+    return same == query->tag_count ||
+           tandem_marks_include(marks, count, query->tags + same, query->tag_count - same);
+}
+
+TANDEM_ALWAYS_INLINE bool tandem_entry_answers(tandem_entry *entry, tandem_local *local,
+                                               const tandem_query *query,
+                                               const tandem_verdicts *verdicts) {
+    if (TANDEM_UNLIKELY(!tandem_entry_current(entry, verdicts))) return false;
+    bool vouched = tandem_entry_in_session(entry, verdicts) &&
+                   verdicts->now_ms < verdicts->proof >> TANDEM_ERA_BITS;
+    if (TANDEM_UNLIKELY(!vouched) && !tandem_entry_young(entry, local, verdicts->now_ms))
+        return false;
+    if (!entry->marked) return !query->tag_count && !query->schema;
+
+    tandem_extras *extras = tandem_entry_extras(entry);
+    /* Acquire, paired with tandem_marks_kill(): the marks killed up to this epoch show it. */
+    uint64_t epoch = atomic_load_explicit(&local->commons.marks.epoch, memory_order_acquire);
+    if (TANDEM_UNLIKELY(atomic_load_explicit(&extras->alive_at, memory_order_relaxed) != epoch) &&
+        !tandem_entry_recheck(entry, epoch))
+        return false;
+    return extras->schema == query->schema &&
+           (!query->tag_count || tandem_entry_has_tags(entry, query));
+}
+
+/* Counts a use and copies the value out. */
+TANDEM_ALWAYS_INLINE tandem_status tandem_entry_serve(tandem_entry *entry, tandem_buffer *value) {
+    tandem_shape shape = tandem_entry_shape(entry);
+    if (shape.uses < TANDEM_MAX_USES) tandem_entry_set_uses(entry, shape.uses + 1U);
+    if (TANDEM_UNLIKELY(shape.value_size == TANDEM_NOT_FOUND_SIZE)) return TANDEM_NOT_FOUND;
+    tandem_bytes stored = {tandem_entry_key(entry) + shape.key_size, shape.value_size};
+    return tandem_buffer_assign(value, stored) ? TANDEM_OK : TANDEM_NO_MEMORY;
+}
+
+typedef struct tandem_probe {
+    tandem_thread *thread;
+    const tandem_place *place;
+    _Atomic(tandem_table *) *published;
+    tandem_table *table;
+    tandem_entry *entry;
+} tandem_probe;
+
+/* An entry is safe to read if, after the hazard is set, the current table still holds it. */
+TANDEM_ALWAYS_INLINE bool tandem_probe_slot(void *context, _Atomic(tandem_entry *) *slot) {
+    tandem_probe *probe = context;
+    probe->entry = atomic_load_explicit(slot, memory_order_relaxed);
+    tandem_hazard_set(probe->thread, TANDEM_HAZARD_ENTRY, probe->entry);
+    tandem_hazard_publish(probe->thread);
+    return probe->entry && atomic_load(slot) == probe->entry &&
+           atomic_load(probe->published) == probe->table &&
+           tandem_entry_is_at(probe->entry, probe->place);
+}
+
+/* Reads under the shard's lock, and shows `visit`, if given, each mark of the entry that it serves.
+ * Returns TANDEM_OK, TANDEM_NOT_FOUND, TANDEM_MISS, or TANDEM_NO_MEMORY with no message. */
+tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, uint64_t now_ms,
+                               tandem_buffer *value, void (*visit)(void *, const tandem_mark *),
+                               void *context);
+
+/* The same with no lock, for a policy whose hits need none. It may miss a key that a writer is
+ * replacing or moving. `now_ms` may be late, but not early. */
+TANDEM_ALWAYS_INLINE tandem_status tandem_local_try_get(tandem_local *local, tandem_thread *thread,
+                                                        const tandem_query *query, uint64_t now_ms,
+                                                        tandem_buffer *value) {
+    tandem_verdicts verdicts = tandem_local_verdicts(local, now_ms);
+    uint64_t hash = query->place.hash;
+    tandem_probe probe = {thread, &query->place, &local->tables[hash & local->shard_mask], NULL,
+                          NULL};
+    probe.table = atomic_load_explicit(probe.published, memory_order_relaxed);
+    tandem_hazard_set(thread, TANDEM_HAZARD_TABLE, probe.table);
+    tandem_hazard_publish(thread);
+
+    tandem_status status = TANDEM_MISS;
+    if (TANDEM_LIKELY(atomic_load(probe.published) == probe.table) &&
+        tandem_table_search(probe.table, hash, tandem_probe_slot, &probe) != TANDEM_NO_SLOT &&
+        tandem_entry_answers(probe.entry, local, query, &verdicts))
+        status = tandem_entry_serve(probe.entry, value);
+    tandem_hazard_set(thread, TANDEM_HAZARD_ENTRY, NULL);
+    tandem_hazard_set(thread, TANDEM_HAZARD_TABLE, NULL);
+    return status;
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include "local/policy.h"
+
+#define SLOT_MASK ((UINT32_C(1) << 30) - 1)
+
+const tandem_policy *tandem_policy_named(const char *name) {
+    static const tandem_policy *const policies[] = {&tandem_policy_default, &tandem_policy_lru};
+    for (size_t i = 0; i < TANDEM_COUNT(policies); i++)
+        if (strcmp(policies[i]->name, name) == 0) return policies[i];
+    return NULL;
+}
+
+void tandem_ranking_reset(tandem_ranking *ranking, tandem_table *table) {
+    ranking->table = table;
+    ranking->count = ranking->weight = 0;
+    for (size_t i = 0; i < TANDEM_QUEUES; i++)
+        ranking->queues[i] = (tandem_queue){.newest = TANDEM_NO_SLOT, .oldest = TANDEM_NO_SLOT};
+}
+
+void tandem_ranking_push(tandem_ranking *ranking, unsigned queue, uint32_t slot) {
+    tandem_queue *into = &ranking->queues[queue];
+    tandem_entry *entry = tandem_table_at(ranking->table, slot);
+    entry->queue = queue & 3;
+    entry->newer = TANDEM_NO_SLOT;
+    entry->older = into->newest & SLOT_MASK;
+    if (into->newest == TANDEM_NO_SLOT)
+        into->oldest = slot;
+    else
+        tandem_table_at(ranking->table, into->newest)->newer = slot;
+    into->newest = slot;
+
+    size_t weight = tandem_entry_cost(entry);
+    into->weight += weight;
+    ranking->weight += weight;
+    ranking->count++;
+}
+
+void tandem_ranking_unlink(tandem_ranking *ranking, uint32_t slot) {
+    tandem_entry *entry = tandem_table_at(ranking->table, slot);
+    tandem_queue *from = &ranking->queues[entry->queue];
+    if (entry->newer == TANDEM_NO_SLOT)
+        from->newest = entry->older;
+    else
+        tandem_table_at(ranking->table, entry->newer)->older = entry->older;
+    if (entry->older == TANDEM_NO_SLOT)
+        from->oldest = entry->newer;
+    else
+        tandem_table_at(ranking->table, entry->older)->newer = entry->newer;
+
+    size_t weight = tandem_entry_cost(entry);
+    from->weight -= weight;
+    ranking->weight -= weight;
+    ranking->count--;
+}
+
+void tandem_ranking_move(tandem_ranking *ranking, unsigned queue, uint32_t slot) {
+    tandem_ranking_unlink(ranking, slot);
+    tandem_ranking_push(ranking, queue, slot);
+}

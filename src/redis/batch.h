@@ -1,0 +1,105 @@
+/* Commands to send together, and their replies. Plain data: the engine fills one, a driver runs it.
+ *
+ * Commands may reach their servers in any order, and more than once. */
+#ifndef TANDEM_REDIS_BATCH_H
+#define TANDEM_REDIS_BATCH_H
+
+#include "base/error.h"
+#include "base/script.h"
+
+#include <hiredis/hiredis.h>
+
+#define TANDEM_INCARNATION_SIZE 16
+#define TANDEM_NONCE_SIZE 16
+
+/* Names one run of one server with one history of replication. */
+typedef struct tandem_incarnation {
+    char bytes[TANDEM_INCARNATION_SIZE];
+} tandem_incarnation;
+
+static inline bool tandem_incarnation_equal(const tandem_incarnation *a, const void *b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+typedef struct tandem_command {
+    const char *verb; /* or else */
+    const tandem_script *script;
+    size_t argument_count;
+    size_t start, end;        /* of the encoded arguments, in the batch's `bytes` */
+    size_t key_start, key_end; /* of the first key, which chooses the server */
+    /* Each sending adds one argument: the server's incarnation, then bytes never sent before. */
+    bool adds_nonce;
+
+    bool settled;
+    redisReply *reply;              /* NULL if it failed; never an error */
+    tandem_incarnation incarnation; /* of the server that replied */
+
+    struct tandem_node *redirect; /* the rest is for whoever runs it */
+    bool asking, as_source, in_exchange;
+    uint8_t sendings;
+} tandem_command;
+
+typedef struct tandem_batch {
+    tandem_builder bytes;
+    tandem_command *commands;
+    size_t count, capacity;
+    bool sharded;     /* made for a Cluster; it fails on anything else, and the other way round */
+    bool invalidates; /* its loss in a failover would matter */
+
+    uint64_t generation; /* of the servers that answered (see pool.h); 0 if they changed meanwhile */
+    char *error;         /* why a command failed, or NULL */
+} tandem_batch;
+
+/* Empties it for reuse. */
+void tandem_batch_reset(tandem_batch *batch);
+void tandem_batch_free(tandem_batch *batch);
+
+/* Each starts a command, and the calls after it add its arguments. If memory runs out, the batch
+ * has no replies when it is run. */
+void tandem_batch_command(tandem_batch *batch, const char *verb);
+void tandem_batch_script(tandem_batch *batch, const tandem_script *script, size_t key_count);
+void tandem_batch_key(tandem_batch *batch, const tandem_bytes *parts, size_t part_count);
+void tandem_batch_joined(tandem_batch *batch, const tandem_bytes *parts, size_t part_count);
+void tandem_batch_argument(tandem_batch *batch, tandem_bytes argument);
+void tandem_batch_number(tandem_batch *batch, uint64_t number);
+void tandem_batch_nonce(tandem_batch *batch);
+/* An argument of `size` bytes for the caller to write, or NULL. */
+char *tandem_batch_space(tandem_batch *batch, size_t size);
+
+/* Adds `command` to `out` as RESP. `nonce` is needed if the command adds one. */
+void tandem_batch_encode(const tandem_batch *batch, const tandem_command *command,
+                         tandem_bytes nonce, tandem_builder *out);
+void tandem_encode_words(tandem_builder *out, const char *const *words, size_t count);
+
+/* Settles `command`, if given, with no reply; tandem_last_error() is the reason. */
+void tandem_batch_fail(tandem_batch *batch, tandem_command *command);
+
+/* The reply to a command if it has one of that type, else NULL. */
+const redisReply *tandem_batch_reply(const tandem_batch *batch, size_t index, int type);
+
+/* Why something in it had no reply, or none of the expected type. */
+const char *tandem_batch_error(const tandem_batch *batch);
+
+static inline tandem_bytes tandem_command_key(const tandem_batch *batch,
+                                              const tandem_command *command) {
+    return (tandem_bytes){batch->bytes.buffer.data + command->key_start,
+                          command->key_end - command->key_start};
+}
+
+/* The bytes of a string, status or error; none for any other reply, or for NULL. */
+static inline tandem_bytes tandem_reply_bytes(const redisReply *reply) {
+    return reply && reply->str ? (tandem_bytes){reply->str, reply->len} : (tandem_bytes){"", 0};
+}
+
+static inline bool tandem_reply_starts(const redisReply *reply, const char *text) {
+    return tandem_bytes_start_with(tandem_reply_bytes(reply), tandem_str(text));
+}
+
+/* An element of an array if it has one of that type there, else NULL. */
+static inline const redisReply *tandem_reply_element(const redisReply *array, size_t index,
+                                                     int type) {
+    if (!array || array->type != REDIS_REPLY_ARRAY || index >= array->elements) return NULL;
+    return array->element[index]->type == type ? array->element[index] : NULL;
+}
+
+#endif

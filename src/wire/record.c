@@ -1,0 +1,106 @@
+#include "wire/record.h"
+
+#include "base/hash.h"
+#include "wire/names.h"
+
+/* Where each field of the header starts. Numbers are little-endian. */
+enum {
+    MAGIC = 0,
+    FLAGS = 3,
+    CHECKSUM = 4,
+    SCHEMA = 12,
+    TTL = 16,
+    STAMP_COUNT = 24,
+    VALUE_SIZE = 28,
+    HEADER_SIZE = 32,
+};
+enum { NOT_FOUND = 1, LENGTH_SIZE = 4 };
+static const char magic[] = {'T', 'R', '1'};
+
+static void put(char *out, uint64_t number, size_t size) {
+    for (size_t i = 0; i < size; i++) out[i] = (char)(number >> 8 * i);
+}
+
+static uint64_t get(const char *in, size_t size) {
+    uint64_t number = 0;
+    for (size_t i = 0; i < size; i++) number |= (uint64_t)(unsigned char)in[i] << 8 * i;
+    return number;
+}
+
+tandem_lease tandem_lease_of(const tandem_token *token) {
+    tandem_lease lease = {"TL"};
+    memcpy(lease.bytes + 2, token, sizeof *token);
+    lease.bytes[sizeof lease - 1] = '0';
+    return lease;
+}
+
+void tandem_record_add_stamp(tandem_builder *stamps, tandem_bytes name, const tandem_token *token) {
+    char length[LENGTH_SIZE];
+    put(length, name.size, sizeof length);
+    tandem_builder_add(stamps, (tandem_bytes){length, sizeof length});
+    tandem_builder_add(stamps, name);
+    tandem_builder_add(stamps, (tandem_bytes){token, sizeof *token});
+}
+
+bool tandem_record_next_stamp(tandem_bytes *stamps, tandem_bytes *name, tandem_token *token) {
+    const size_t fixed = LENGTH_SIZE + sizeof *token;
+    if (stamps->size < fixed) return false;
+    const char *at = stamps->data;
+    *name = (tandem_bytes){at + LENGTH_SIZE, get(at, LENGTH_SIZE)};
+    if (name->size > stamps->size - fixed) return false;
+    memcpy(token, at + LENGTH_SIZE + name->size, sizeof *token);
+    *stamps = tandem_bytes_after(*stamps, fixed + name->size);
+    return true;
+}
+
+size_t tandem_record_size(const tandem_record *record) {
+    return HEADER_SIZE + record->stamps.size + record->value.size;
+}
+
+static uint64_t checksum(const char *record, size_t size, tandem_bytes key_name) {
+    uint64_t seed = tandem_hash(key_name, (unsigned char)record[FLAGS]);
+    return tandem_hash((tandem_bytes){record + SCHEMA, size - SCHEMA}, seed);
+}
+
+void tandem_record_write(const tandem_record *record, tandem_bytes key_name, char *out) {
+    memcpy(out + MAGIC, magic, sizeof magic);
+    put(out + FLAGS, record->not_found ? NOT_FOUND : 0, 1);
+    put(out + SCHEMA, record->schema, 4);
+    put(out + TTL, record->ttl_ms, 8);
+    put(out + STAMP_COUNT, record->stamp_count, 4);
+    put(out + VALUE_SIZE, record->value.size, 4);
+    memcpy(out + HEADER_SIZE, record->stamps.data, record->stamps.size);
+    if (record->value.size)
+        memcpy(out + HEADER_SIZE + record->stamps.size, record->value.data, record->value.size);
+    put(out + CHECKSUM, checksum(out, tandem_record_size(record), key_name), 8);
+}
+
+static bool stamps_are_whole(tandem_bytes stamps, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        tandem_bytes name;
+        tandem_token token;
+        tandem_name_parts parts;
+        if (!tandem_record_next_stamp(&stamps, &name, &token) ||
+            !tandem_wire_parse_name(name, &parts) || parts.kind == TANDEM_KIND_WAKE)
+            return false;
+    }
+    return stamps.size == 0;
+}
+
+bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_record *record) {
+    const char *in = bytes.data;
+    if (bytes.size < HEADER_SIZE || memcmp(in + MAGIC, magic, sizeof magic) != 0) return false;
+    uint64_t flags = get(in + FLAGS, 1), value_size = get(in + VALUE_SIZE, 4);
+    uint64_t largest = flags ? 0 : tandem_min(TANDEM_MAX_VALUE_SIZE, bytes.size - HEADER_SIZE);
+    if (flags > NOT_FOUND || value_size > largest) return false;
+    *record = (tandem_record){
+        .not_found = flags == NOT_FOUND,
+        .schema = (uint32_t)get(in + SCHEMA, 4),
+        .ttl_ms = get(in + TTL, 8),
+        .stamp_count = (uint32_t)get(in + STAMP_COUNT, 4),
+        .stamps = {in + HEADER_SIZE, bytes.size - HEADER_SIZE - value_size},
+        .value = {in + bytes.size - value_size, value_size},
+    };
+    return get(in + CHECKSUM, 8) == checksum(in, bytes.size, key_name) &&
+           stamps_are_whole(record->stamps, record->stamp_count);
+}

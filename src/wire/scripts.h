@@ -1,0 +1,10 @@
+/* The Lua scripts. The build makes these from the files in scripts/, which say what each does. */
+#ifndef TANDEM_WIRE_SCRIPTS_H
+#define TANDEM_WIRE_SCRIPTS_H
+
+#include "base/script.h"
+
+extern const tandem_script tandem_script_stamps, tandem_script_lease, tandem_script_renew,
+    tandem_script_fill, tandem_script_erase, tandem_script_rights;
+
+#endif

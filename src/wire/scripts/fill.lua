@@ -1,0 +1,12 @@
+-- If KEYS[1] still holds the lease ARGV[1], replaces it with the record ARGV[2] for ARGV[3] ms.
+-- With no record, or if Redis refuses it, only frees the lease.
+-- Gives 1 if the record was written, plus 2 if someone waits.
+local head = redis.pcall('GETRANGE', KEYS[1], 0, 18)
+local waited = 0
+if head ~= ARGV[1] then
+    if head ~= ARGV[1]:sub(1, 18) .. '1' then return 0 end
+    waited = 2
+end
+if ARGV[2] and redis.pcall('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]).ok then return waited + 1 end
+redis.call('DEL', KEYS[1])
+return waited

@@ -1,0 +1,11 @@
+-- Names a command that this user may not run on the key KEYS[1] or the channel ARGV[1], or gives
+-- nil. ARGV[2] is 'S' on Cluster, whose channels are sharded.
+local key, channel = KEYS[1], ARGV[1]
+for _, command in ipairs({
+    {'GET', key}, {'MGET', key}, {'PTTL', key}, {'GETRANGE', key, '0', '0'}, {'SET', key, ''},
+    {'SETRANGE', key, '0', ''}, {'PEXPIRE', key, '1'}, {'DEL', key}, {'PING'}, {'EVAL', '', '0'},
+    {ARGV[2] .. 'PUBLISH', channel, ''}, {ARGV[2] .. 'SUBSCRIBE', channel},
+}) do
+    if not redis.acl_check_cmd(unpack(command)) then return command[1] end
+end
+return false
