@@ -17,9 +17,9 @@ void tandem_explain(const char *format, ...) TANDEM_PRINTF(1, 2);
 void tandem_explain_system(int error_number, const char *doing);
 
 /* Each explains a failure and is its status. */
-#define tandem_fail(status, ...) (tandem_explain(__VA_ARGS__), (status))
+#define tandem_fail(status, ...) (tandem_explain(__VA_ARGS__), (tandem_status)(status))
 #define tandem_fail_system(status, error_number, doing)                                            \
-    (tandem_explain_system(error_number, doing), (status))
+    (tandem_explain_system(error_number, doing), (tandem_status)(status))
 #define tandem_no_memory() tandem_fail(TANDEM_NO_MEMORY, "out of memory")
 
 static inline bool tandem_is_error(tandem_status status) { return status >= TANDEM_INVALID; }

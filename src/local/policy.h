@@ -1,4 +1,5 @@
-/* Which entry a full shard gives up. A policy orders the entries in queues, under the shard's lock. */
+/* Which entry a full shard gives up. A policy orders the entries in queues, under the shard's lock.
+ */
 #ifndef TANDEM_LOCAL_POLICY_H
 #define TANDEM_LOCAL_POLICY_H
 

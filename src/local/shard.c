@@ -2,8 +2,8 @@
 
 #include "base/thread.h"
 
-/* A table grows by a third at 5.5 entries a bucket, so it takes 12 to 16 bytes an entry. Fuller, and
- * too many hits would need a second bucket. */
+/* A table grows by a third at 5.5 entries a bucket, so it takes 12 to 16 bytes an entry. Fuller,
+ * and too many hits would need a second bucket. */
 enum { ENTRIES_PER_TWO_BUCKETS = 11 };
 
 /* This share of the budget is for entries waiting to be freed, so that one fence serves many. */

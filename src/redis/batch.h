@@ -25,7 +25,7 @@ typedef struct tandem_command {
     const char *verb; /* or else */
     const tandem_script *script;
     size_t argument_count;
-    size_t start, end;        /* of the encoded arguments, in the batch's `bytes` */
+    size_t start, end;         /* of the encoded arguments, in the batch's `bytes` */
     size_t key_start, key_end; /* of the first key, which chooses the server */
     /* Each sending adds one argument: the server's incarnation, then bytes never sent before. */
     bool adds_nonce;
@@ -46,8 +46,9 @@ typedef struct tandem_batch {
     bool sharded;     /* made for a Cluster; it fails on anything else, and the other way round */
     bool invalidates; /* its loss in a failover would matter */
 
-    uint64_t generation; /* of the servers that answered (see pool.h); 0 if they changed meanwhile */
-    char *error;         /* why a command failed, or NULL */
+    uint64_t
+        generation; /* of the servers that answered (see pool.h); 0 if they changed meanwhile */
+    char *error;    /* why a command failed, or NULL */
 } tandem_batch;
 
 /* Empties it for reuse. */

@@ -38,7 +38,8 @@ tandem_node *tandem_client_route(tandem_client *client, tandem_batch *batch,
         node = batch->sharded ? client->slots[tandem_slot_of(tandem_command_key(batch, command))]
                               : client->primary;
     if (node && command->sendings < MAX_SENDINGS) return node;
-    tandem_explain(node ? "Redis keeps redirecting a command" : "no node of the Cluster has the slot");
+    tandem_explain(node ? "Redis keeps redirecting a command"
+                        : "no node of the Cluster has the slot");
     tandem_batch_fail(batch, command);
     return NULL;
 }
@@ -136,8 +137,9 @@ static void exchange(tandem_client *client, tandem_batch *batch, tandem_command 
                      tandem_node *node, tandem_role role) {
     tandem_command *end = batch->commands + batch->count;
     for (tandem_command *command = first; command < end; command++)
-        command->in_exchange = !command->settled &&
-                               (command == first || tandem_client_route(client, batch, command) == node);
+        command->in_exchange =
+            !command->settled &&
+            (command == first || tandem_client_route(client, batch, command) == node);
 
     tandem_connection *connection;
     tandem_status status = tandem_pool_acquire(&client->pool, node, role, &connection);

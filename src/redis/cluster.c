@@ -19,8 +19,9 @@ static tandem_status ask_view(tandem_link *link, void *context) {
     if (status == TANDEM_OK) status = tandem_link_await(link, &ranges);
     if (status == TANDEM_OK && ranges->type != REDIS_REPLY_ARRAY)
         status = tandem_explain_refusal(ranges, "CLUSTER SLOTS");
-    if (status == TANDEM_OK && !tandem_parse_number(tandem_info_field(info, "cluster_current_epoch"),
-                                                    UINT64_MAX, &seen->epoch))
+    if (status == TANDEM_OK &&
+        !tandem_parse_number(tandem_info_field(info, "cluster_current_epoch"), UINT64_MAX,
+                             &seen->epoch))
         status = tandem_explain_refusal(info, "CLUSTER INFO");
     if (info) freeReplyObject(info);
     if (status == TANDEM_OK)

@@ -5,9 +5,17 @@
 enum { OLDEST_MAJOR_VERSION = 7 };
 
 static bool is_passing(const redisReply *error) {
-    static const char *const passing[] = {
-        "LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "READONLY",
-        "MOVED",   "ASK",  "OOM",        "MISCONF",     "ERR max number of clients"};
+    static const char *const passing[] = {"LOADING",
+                                          "BUSY",
+                                          "MASTERDOWN",
+                                          "CLUSTERDOWN",
+                                          "TRYAGAIN",
+                                          "READONLY",
+                                          "MOVED",
+                                          "ASK",
+                                          "OOM",
+                                          "MISCONF",
+                                          "ERR max number of clients"};
     for (size_t i = 0; i < TANDEM_COUNT(passing); i++)
         if (tandem_reply_starts(error, passing[i])) return true;
     return false;

@@ -129,8 +129,9 @@ tandem_status tandem_link_send(tandem_link *link, bool *moved) {
     if (link->out.failed) return tandem_no_memory();
     while (link->sent < link->out.buffer.size) {
         tandem_bytes rest = tandem_bytes_after(tandem_builder_bytes(&link->out), link->sent);
-        ssize_t sent = link->tls ? tandem_tls_write(link->tls, rest.data, rest.size)
-                                 : send(link->fd, rest.data, rest.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t sent = link->tls
+                           ? tandem_tls_write(link->tls, rest.data, rest.size)
+                           : send(link->fd, rest.data, rest.size, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent < 0) return errno == EAGAIN ? TANDEM_OK : broke(link, sent);
         link->sent += (size_t)sent;
         *moved = true;

@@ -28,8 +28,8 @@ typedef struct tandem_link {
     tandem_builder out; /* add commands here */
     size_t sent;        /* of `out` */
     uint64_t timeout_ms;
-    size_t bulk;       /* bytes of large requests that the server may still be working on */
-    int unsent;        /* what the kernel had yet to deliver when last asked */
+    size_t bulk; /* bytes of large requests that the server may still be working on */
+    int unsent;  /* what the kernel had yet to deliver when last asked */
 } tandem_link;
 
 /* `link->fd` must be -1 and `timeout_ms` set. Close it afterwards, whatever this returns. */

@@ -118,9 +118,9 @@ void tandem_pool_depose(tandem_pool *pool, tandem_node *node, bool replaced) {
 
 static void observe(tandem_pool *pool, tandem_node *node, const tandem_identity *now) {
     const tandem_identity *before = &node->identity;
-    bool changed = node->identified &&
-                   (before->replica != now->replica ||
-                    !tandem_incarnation_equal(&before->incarnation, &now->incarnation));
+    bool changed =
+        node->identified && (before->replica != now->replica ||
+                             !tandem_incarnation_equal(&before->incarnation, &now->incarnation));
     if (changed && before->replica)
         drop_connections(pool, node);
     else if (changed)

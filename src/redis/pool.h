@@ -3,7 +3,8 @@
  * The generation advances whenever a primary turns out to be another than before: restarted,
  * demoted or replaced. Its connections are then closed. So whatever was read within one generation
  * came from one set of primaries.
- * Locks: one mutex guards all of it, and is never held during I/O. Nodes live as long as the pool. */
+ * Locks: one mutex guards all of it, and is never held during I/O. Nodes live as long as the pool.
+ */
 #ifndef TANDEM_REDIS_POOL_H
 #define TANDEM_REDIS_POOL_H
 

@@ -15,7 +15,8 @@ static unsigned crc16(tandem_bytes bytes) {
 
 unsigned tandem_slot_of(tandem_bytes key) {
     const char *text = key.data, *opening = memchr(text, '{', key.size);
-    const char *closing = opening ? memchr(opening, '}', (size_t)(text + key.size - opening)) : NULL;
+    const char *closing =
+        opening ? memchr(opening, '}', (size_t)(text + key.size - opening)) : NULL;
     if (closing && closing > opening + 1)
         key = (tandem_bytes){opening + 1, (size_t)(closing - opening - 1)};
     return crc16(key) % TANDEM_SLOT_COUNT;

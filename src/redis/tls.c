@@ -61,8 +61,9 @@ static tandem_status load_files(SSL_CTX *ssl, const tandem_config *config) {
                               : SSL_CTX_set_default_verify_paths(ssl)))
         return tandem_fail(TANDEM_INVALID, "tls_ca_file: %s", openssl_reason());
     if (!config->tls_cert_file)
-        return config->tls_key_file ? tandem_fail(TANDEM_INVALID, "tls_key_file needs tls_cert_file")
-                                    : TANDEM_OK;
+        return config->tls_key_file
+                   ? tandem_fail(TANDEM_INVALID, "tls_key_file needs tls_cert_file")
+                   : TANDEM_OK;
     if (!SSL_CTX_use_certificate_chain_file(ssl, config->tls_cert_file))
         return tandem_fail(TANDEM_INVALID, "tls_cert_file: %s", openssl_reason());
     const char *key_file = config->tls_key_file ? config->tls_key_file : config->tls_cert_file;

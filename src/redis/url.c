@@ -79,7 +79,8 @@ static tandem_bytes bytes_of(UriTextRangeA range) {
 /* Splits `text` at its first `separator`, leaving in it what follows. */
 static tandem_bytes take_until(tandem_bytes *text, char separator) {
     const char *found = memchr(text->data, separator, text->size);
-    tandem_bytes head = {text->data, found ? (size_t)(found - (const char *)text->data) : text->size};
+    tandem_bytes head = {text->data,
+                         found ? (size_t)(found - (const char *)text->data) : text->size};
     *text = tandem_bytes_after(*text, head.size + (found != NULL));
     return head;
 }
