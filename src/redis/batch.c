@@ -117,6 +117,7 @@ void tandem_batch_nonce(tandem_batch *batch) {
 void tandem_batch_encode(const tandem_batch *batch, const tandem_command *command,
                          tandem_bytes nonce, tandem_builder *out) {
     const tandem_script *script = command->script;
+    const char *arguments = tandem_builder_bytes(&batch->bytes).data;
     add_header(out, '*', (script ? 2U : 1U) + command->argument_count + command->adds_nonce, 0);
     if (script) {
         add_string(out, tandem_str(command->as_source ? "EVAL" : "EVALSHA"));
@@ -124,8 +125,8 @@ void tandem_batch_encode(const tandem_batch *batch, const tandem_command *comman
     } else {
         add_string(out, tandem_str(command->verb));
     }
-    tandem_builder_add(out, (tandem_bytes){batch->bytes.buffer.data + command->start,
-                                           command->end - command->start});
+    tandem_builder_add(out,
+                       (tandem_bytes){arguments + command->start, command->end - command->start});
     if (command->adds_nonce) add_string(out, nonce);
 }
 

@@ -21,6 +21,11 @@ static inline bool tandem_incarnation_equal(const tandem_incarnation *a, const v
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+/* A server's clock, less tandem_now_ms(), lies between these two. They wrap round. */
+typedef struct tandem_clock_gap {
+    uint64_t least_ms, most_ms;
+} tandem_clock_gap;
+
 typedef struct tandem_command {
     const char *verb; /* or else */
     const tandem_script *script;
@@ -33,6 +38,8 @@ typedef struct tandem_command {
     bool settled;
     redisReply *reply;              /* NULL if it failed; never an error */
     tandem_incarnation incarnation; /* of the server that replied */
+    tandem_clock_gap clock;         /* likewise */
+    uint8_t unanswered;             /* sendings that had no reply, and so may yet take effect */
 
     struct tandem_node *redirect; /* the rest is for whoever runs it */
     bool asking, as_source, in_exchange;
@@ -83,7 +90,8 @@ const char *tandem_batch_error(const tandem_batch *batch);
 
 static inline tandem_bytes tandem_command_key(const tandem_batch *batch,
                                               const tandem_command *command) {
-    return (tandem_bytes){batch->bytes.buffer.data + command->key_start,
+    return (tandem_bytes){(const char *)tandem_builder_bytes(&batch->bytes).data +
+                              command->key_start,
                           command->key_end - command->key_start};
 }
 

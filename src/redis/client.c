@@ -56,9 +56,10 @@ void tandem_client_write(tandem_client *client, tandem_connection *connection,
     tandem_batch_encode(batch, command, (tandem_bytes){&nonce, sizeof nonce},
                         &connection->link.out);
     command->sendings++;
+    command->unanswered++;
 }
 
-/* Reads "MOVED slot host:port", or ASK. An empty host is that of the node which said it. */
+/* Reads "MOVED slot host:port", or ASK. */
 static bool redirect(tandem_client *client, const tandem_node *from, tandem_command *command,
                      const char *error) {
     const char *number = strchr(error, ' ') + 1, *host = strchr(number, ' ');
@@ -69,11 +70,7 @@ static bool redirect(tandem_client *client, const tandem_node *from, tandem_comm
                              &slot))
         return false;
     tandem_bytes name = {host + 1, (size_t)(colon - host - 1)};
-    tandem_address address;
-    if (!tandem_address_set(&address, name.size ? name : tandem_str(from->address.host),
-                            (long long)port))
-        return false;
-    tandem_node *node = tandem_pool_node(&client->pool, &address, false);
+    tandem_node *node = tandem_pool_peer(&client->pool, from, name, (long long)port);
     if (!node) return false;
     command->redirect = node;
     command->asking = error[0] == 'A';
@@ -107,6 +104,7 @@ static tandem_status accept_error(tandem_client *client, const tandem_node *node
 tandem_status tandem_client_accept(tandem_client *client, tandem_connection *connection,
                                    tandem_batch *batch, tandem_command *command,
                                    redisReply *reply) {
+    command->unanswered--;
     if (reply->type == REDIS_REPLY_ERROR) {
         tandem_status status = accept_error(client, connection->node, batch, command, reply);
         freeReplyObject(reply);
@@ -114,6 +112,8 @@ tandem_status tandem_client_accept(tandem_client *client, tandem_connection *con
     }
     command->reply = reply;
     command->incarnation = connection->identity.incarnation;
+    command->clock =
+        (tandem_clock_gap){connection->node->least_gap_ms, connection->node->most_gap_ms};
     command->settled = true;
     if (batch->invalidates) connection->node->invalidated_ms = tandem_now_ms();
     return TANDEM_OK;

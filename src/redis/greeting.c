@@ -1,5 +1,7 @@
 #include "redis/greeting.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
 
 enum { OLDEST_MAJOR_VERSION = 7 };
@@ -100,23 +102,29 @@ static tandem_status describe(tandem_bytes version, tandem_bytes mode, tandem_by
     return TANDEM_OK;
 }
 
+static bool bars_every_command(const redisReply *reply) {
+    return reply->type == REDIS_REPLY_ERROR &&
+           (is_passing(reply) || tandem_reply_starts(reply, "NOAUTH") ||
+            tandem_reply_starts(reply, "DENIED"));
+}
+
 static tandem_status identify_by_hello(tandem_link *link, tandem_identity *identity) {
     TANDEM_LINK_ADD(link, "HELLO", "2");
     redisReply *hello;
     tandem_status status = tandem_link_await(link, &hello);
     if (status != TANDEM_OK) return status;
-    status = describe(tandem_map_field(hello, "version"), tandem_map_field(hello, "mode"),
-                      tandem_map_field(hello, "role"), identity);
+    /* A proxy may not know HELLO either; then nothing is known of the server. */
+    status = bars_every_command(hello)
+                 ? tandem_explain_refusal(hello, "the connection")
+                 : describe(tandem_map_field(hello, "version"), tandem_map_field(hello, "mode"),
+                            tandem_map_field(hello, "role"), identity);
     freeReplyObject(hello);
     return status;
 }
 
 static tandem_status identify_by_info(const redisReply *server, const redisReply *replication,
                                       tandem_identity *identity, bool *hidden) {
-    if (server->type == REDIS_REPLY_ERROR &&
-        (is_passing(server) || tandem_reply_starts(server, "NOAUTH") ||
-         tandem_reply_starts(server, "DENIED")))
-        return tandem_explain_refusal(server, "the connection");
+    if (bars_every_command(server)) return tandem_explain_refusal(server, "the connection");
     tandem_bytes mode = tandem_info_field(server, "redis_mode");
     if (!mode.size) mode = tandem_info_field(server, "server_mode"); /* Valkey's name for it */
     tandem_status status = describe(tandem_info_field(server, "redis_version"), mode,
@@ -130,7 +138,25 @@ static tandem_status identify_by_info(const redisReply *server, const redisReply
     return status;
 }
 
-tandem_status tandem_identify(tandem_link *link, bool may_hide, tandem_identity *identity) {
+static tandem_status read_clock(tandem_link *link, tandem_clock_gap *clock) {
+    uint64_t sent_ms = tandem_now_ms(), parts[2];
+    TANDEM_LINK_ADD(link, "TIME");
+    redisReply *time;
+    tandem_status status = tandem_link_await(link, &time);
+    if (status != TANDEM_OK) return status;
+    for (size_t i = 0; i < TANDEM_COUNT(parts) && status == TANDEM_OK; i++) {
+        tandem_bytes digits = tandem_reply_bytes(tandem_reply_element(time, i, REDIS_REPLY_STRING));
+        if (!tandem_parse_number(digits, UINT64_MAX / 1000, &parts[i]))
+            status = tandem_explain_refusal(time, "TIME");
+    }
+    freeReplyObject(time);
+    if (status != TANDEM_OK) return status;
+    uint64_t server_ms = parts[0] * 1000 + parts[1] / 1000;
+    *clock = (tandem_clock_gap){server_ms - tandem_now_ms(), server_ms - sent_ms};
+    return TANDEM_OK;
+}
+
+static tandem_status identify(tandem_link *link, bool may_hide, tandem_identity *identity) {
     *identity = (tandem_identity){0};
     memset(identity->incarnation.bytes, '0', sizeof identity->incarnation);
     TANDEM_LINK_ADD(link, "INFO", "server");
@@ -150,4 +176,9 @@ tandem_status tandem_identify(tandem_link *link, bool may_hide, tandem_identity 
     return tandem_fail(TANDEM_REFUSED,
                        "INFO does not give this user run_id and master_replid, which show a "
                        "restart or failover: allow +info, or set failover to \"keep\"");
+}
+
+tandem_status tandem_identify(tandem_link *link, bool may_hide, tandem_identity *identity) {
+    tandem_status status = identify(link, may_hide, identity);
+    return status == TANDEM_OK ? read_clock(link, &identity->clock) : status;
 }

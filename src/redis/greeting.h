@@ -11,6 +11,7 @@ typedef struct tandem_identity {
     tandem_incarnation incarnation;
     bool replica;
     bool cluster;
+    tandem_clock_gap clock;
 } tandem_identity;
 
 /* TANDEM_REFUSED, from either, means that a setting must change: the message says which. */

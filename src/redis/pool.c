@@ -89,7 +89,9 @@ tandem_node *tandem_pool_node(tandem_pool *pool, const tandem_address *address, 
         node->address = *address;
         node->sentinel = sentinel;
         if (address->port)
-            (void)snprintf(node->label, sizeof node->label, "%s:%u", address->host, address->port);
+            (void)snprintf(node->label, sizeof node->label,
+                           strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host,
+                           address->port);
         else
             memcpy(node->label, address->host, sizeof address->host);
         node->next = pool->nodes;
@@ -97,6 +99,16 @@ tandem_node *tandem_pool_node(tandem_pool *pool, const tandem_address *address, 
     }
     pthread_mutex_unlock(&pool->lock);
     return node;
+}
+
+tandem_node *tandem_pool_peer(tandem_pool *pool, const tandem_node *from, tandem_bytes host,
+                              long long port) {
+    if (!host.size) host = tandem_str(from->address.port ? from->address.host : "localhost");
+    tandem_address address;
+    /* A node that is to give host names gives "?" for one that has none. */
+    if (tandem_bytes_equal(host, tandem_str("?")) || !tandem_address_set(&address, host, port))
+        return NULL;
+    return tandem_pool_node(pool, &address, false);
 }
 
 /* ---- Identity ---- */
@@ -116,7 +128,17 @@ void tandem_pool_depose(tandem_pool *pool, tandem_node *node, bool replaced) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+/* A slow answer, which only widens the bounds, says nothing new. */
+static void observe_clock(tandem_node *node, tandem_clock_gap clock) {
+    if (node->identified && (int64_t)(node->least_gap_ms - clock.least_ms) >= 0 &&
+        (int64_t)(clock.most_ms - node->most_gap_ms) >= 0)
+        return;
+    node->least_gap_ms = clock.least_ms;
+    node->most_gap_ms = clock.most_ms;
+}
+
 static void observe(tandem_pool *pool, tandem_node *node, const tandem_identity *now) {
+    observe_clock(node, now->clock);
     const tandem_identity *before = &node->identity;
     bool changed =
         node->identified && (before->replica != now->replica ||
@@ -171,6 +193,14 @@ void tandem_pool_recover(tandem_pool *pool, tandem_node *node) {
     bool was_broken = atomic_exchange(&node->broken, false);
     pthread_mutex_unlock(&pool->lock);
     if (was_broken) tandem_log(pool->report, TANDEM_LOG_INFO, "%s answers again", node->label);
+}
+
+void tandem_pool_dismiss(tandem_pool *pool, tandem_node *node) {
+    pthread_mutex_lock(&pool->lock);
+    drop_connections(pool, node);
+    node->failures = 0;
+    node->broken = false;
+    pthread_mutex_unlock(&pool->lock);
 }
 
 /* ---- Lending ---- */

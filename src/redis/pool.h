@@ -20,6 +20,7 @@ typedef struct tandem_node {
 
     bool identified;
     tandem_identity identity;
+    _Atomic uint64_t least_gap_ms, most_gap_ms; /* its tandem_clock_gap, to read with no lock */
     uint64_t epoch; /* connections made in an earlier one are not reused */
     struct tandem_connection *idle;
     size_t lent; /* to callers */
@@ -32,7 +33,8 @@ typedef struct tandem_node {
     uint64_t probe_at_ms;
     _Atomic uint64_t invalidated_ms; /* when it last acknowledged an invalidation; 0 if never */
 
-    bool owns_slots; /* on Cluster; only the monitor's thread uses it */
+    /* By the Cluster's last map, or the one before it. Only the monitor's thread uses these. */
+    bool listed, was_listed, owns_slots;
     struct tandem_node *next;
 } tandem_node;
 
@@ -78,6 +80,11 @@ void tandem_pool_at_fork(tandem_pool *pool, tandem_fork_phase phase);
 /* Finds or adds a node; NULL if memory ran out. */
 tandem_node *tandem_pool_node(tandem_pool *pool, const tandem_address *address, bool sentinel);
 
+/* The same for a node that `from` names in a redirection or a map. An empty host is its own. NULL
+ * also if that is no address. */
+tandem_node *tandem_pool_peer(tandem_pool *pool, const tandem_node *from, tandem_bytes host,
+                              long long port);
+
 /* Gives an idle connection or a new one. A failure is counted against the node. */
 tandem_status tandem_pool_acquire(tandem_pool *pool, tandem_node *node, tandem_role role,
                                   tandem_connection **connection);
@@ -104,5 +111,9 @@ void tandem_pool_fail(tandem_pool *pool, tandem_node *node);
 
 /* Closes the breaker. */
 void tandem_pool_recover(tandem_pool *pool, tandem_node *node);
+
+/* Lets go of a node that is no longer used: closes its connections, and its breaker, which no
+ * probe would. */
+void tandem_pool_dismiss(tandem_pool *pool, tandem_node *node);
 
 #endif

@@ -39,34 +39,40 @@ static tandem_status ask_opinion(tandem_link *link, void *context) {
     return status;
 }
 
-/* TANDEM_OK if any of them answers. */
-static tandem_status ask_all(tandem_topology *topology, opinion *newest) {
+/* TANDEM_OK if any of them answers. Otherwise a refusal, which says what to change, comes first. */
+static tandem_status ask_all(tandem_topology *topology, opinion *newest, size_t *answers) {
     tandem_pool *pool = &topology->client->pool;
     tandem_status status = tandem_fail(TANDEM_UNAVAILABLE, "no sentinel answers");
-    bool answered = false;
+    const tandem_node *refuser = NULL;
     for (size_t i = 0; i < pool->url.address_count; i++) {
         tandem_node *node = tandem_pool_node(pool, &pool->url.addresses[i], true);
         if (!node) return tandem_no_memory();
         if (!tandem_topology_worth_asking(node)) continue;
         opinion heard = {.service = pool->url.service};
         status = tandem_topology_ask(topology, node, ask_opinion, &heard);
-        if (status == TANDEM_REFUSED && !topology->watched && !answered) return status;
+        if (status == TANDEM_REFUSED) refuser = node;
         if (status != TANDEM_OK) continue;
         tandem_pool_recover(pool, node);
-        if (!answered || heard.epoch >= newest->epoch) *newest = heard;
-        answered = true;
+        if (heard.epoch >= newest->epoch) *newest = heard;
+        ++*answers;
     }
-    return answered ? TANDEM_OK : status;
+    if (*answers) return TANDEM_OK;
+    return refuser ? tandem_fail(TANDEM_REFUSED, "%s", refuser->reason) : status;
 }
 
 tandem_status tandem_sentinel_find(tandem_topology *topology) {
     tandem_client *client = topology->client;
     opinion newest = {0};
-    tandem_status status = ask_all(topology, &newest);
+    size_t answers = 0;
+    tandem_status status = ask_all(topology, &newest, &answers);
     if (status != TANDEM_OK) return status;
     tandem_node *named = tandem_pool_node(&client->pool, &newest.primary, false);
     if (!named) return tandem_no_memory();
-    if (!tandem_topology_accepts(topology, newest.epoch) && named != topology->watched)
+    /* Sentinels that are set up anew count their epochs from 0 again. */
+    if (newest.epoch >= topology->epoch || answers == client->pool.url.address_count ||
+        topology->doubts_epoch)
+        topology->epoch = newest.epoch;
+    else if (named != topology->watched)
         return tandem_fail(TANDEM_UNAVAILABLE, "the sentinels that answer are out of date");
 
     tandem_node *previous = topology->watched;

@@ -97,8 +97,10 @@ static tandem_status set_up(tandem_tls_context *context, const tandem_config *co
 }
 
 tandem_status tandem_tls_context_create(const tandem_config *config, tandem_tls_context **context) {
-    if (config->tls_server_name && !*config->tls_server_name)
-        return tandem_fail(TANDEM_INVALID, "tls_server_name may be NULL, but not empty");
+    const char *name = config->tls_server_name;
+    if (name && (!*name || strlen(name) > TLSEXT_MAXLEN_host_name))
+        return tandem_fail(TANDEM_INVALID, "tls_server_name must be NULL, or of 1 to %d bytes",
+                           TLSEXT_MAXLEN_host_name);
     *context = calloc(1, sizeof **context);
     if (!*context) return tandem_no_memory();
     tandem_status status = set_up(*context, config);
@@ -139,6 +141,12 @@ tandem_tls *tandem_tls_create(tandem_tls_context *context, int *fd, const char *
 
 void tandem_tls_destroy(tandem_tls *tls) { SSL_free(tls); }
 
+static bool blames_our_certificate(unsigned long error) {
+    int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
+    return alert == SSL_AD_CERTIFICATE_REQUIRED || alert == SSL_AD_UNKNOWN_CA ||
+           (alert >= SSL_AD_HANDSHAKE_FAILURE && alert <= SSL_AD_CERTIFICATE_UNKNOWN);
+}
+
 /* Turns what an SSL call returned into what a socket call would have. */
 static ssize_t as_socket_result(SSL *ssl, int result) {
     if (result > 0) return result;
@@ -147,7 +155,8 @@ static ssize_t as_socket_result(SSL *ssl, int result) {
         errno = EAGAIN;
     } else if (error == SSL_ERROR_SSL &&
                ERR_GET_REASON(ERR_peek_error()) != SSL_R_UNEXPECTED_EOF_WHILE_READING) {
-        tandem_explain("TLS failed: %s", openssl_reason());
+        const char *advice = blames_our_certificate(ERR_peek_error()) ? "; see tls_cert_file" : "";
+        tandem_explain("TLS failed: %s%s", openssl_reason(), advice);
         errno = EPROTO;
     } else {
         ERR_clear_error();
@@ -179,5 +188,11 @@ ssize_t tandem_tls_read(tandem_tls *tls, void *data, size_t size) {
 
 ssize_t tandem_tls_write(tandem_tls *tls, const void *data, size_t size) {
     ERR_clear_error();
-    return as_socket_result(tls, SSL_write(tls, data, (int)tandem_min(size, LARGEST_WRITE)));
+    ssize_t result =
+        as_socket_result(tls, SSL_write(tls, data, (int)tandem_min(size, LARGEST_WRITE)));
+    if (result >= 0 || errno != ECONNRESET) return result;
+    /* Under TLS 1.3 a server rejects a client after the handshake, and its reason is still unread.
+     */
+    if (tandem_tls_read(tls, &(char){0}, 1) >= 0 || errno != EPROTO) errno = ECONNRESET;
+    return -1;
 }

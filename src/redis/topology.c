@@ -23,13 +23,6 @@ bool tandem_topology_worth_asking(tandem_node *node) {
     return tandem_now_ms() >= node->probe_at_ms;
 }
 
-bool tandem_topology_accepts(tandem_topology *topology, uint64_t epoch) {
-    if (epoch < topology->epoch && !topology->doubts_epoch) return false;
-    topology->epoch = epoch;
-    topology->doubts_epoch = false;
-    return true;
-}
-
 typedef struct probe {
     bool may_hide;
     tandem_identity *identity;
@@ -80,17 +73,21 @@ static tandem_status check_watched(tandem_topology *topology) {
     return status;
 }
 
+static void dismiss_the_unused(tandem_topology *topology) {
+    tandem_pool *pool = &topology->client->pool;
+    for (tandem_node *node = pool->nodes; node; node = node->next)
+        if (node->broken && !node->sentinel && !node->listed && node != topology->watched)
+            tandem_pool_dismiss(pool, node);
+}
+
 tandem_status tandem_topology_check(tandem_topology *topology) {
     tandem_status found = find(topology);
     if (!topology->watched) return found;
-    if (found != TANDEM_OK) {
-        /* With nobody to agree, the primary is not vouched for; but it may still serve. */
-        char reason[TANDEM_MESSAGE_SIZE];
-        memcpy(reason, tandem_last_error(), sizeof reason);
-        topology->doubts_epoch = check_watched(topology) != TANDEM_OK;
-        return tandem_fail(found, "%s", reason);
-    }
+    dismiss_the_unused(topology);
+    /* With nobody to agree, the primary is not vouched for; but it may still serve. */
+    char reason[TANDEM_MESSAGE_SIZE];
+    memcpy(reason, tandem_last_error(), sizeof reason);
     tandem_status status = check_watched(topology);
     topology->doubts_epoch = status != TANDEM_OK;
-    return status;
+    return found == TANDEM_OK ? status : tandem_fail(found, "%s", reason);
 }

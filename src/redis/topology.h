@@ -13,7 +13,7 @@ typedef struct tandem_topology {
     tandem_node *watched;  /* that primary, or the only one */
     tandem_node *witness;  /* the node that was last asked for the Cluster's map */
     uint64_t epoch;        /* of the newest configuration seen; older ones are ignored */
-    bool doubts_epoch;     /* the last check failed, so the epochs may have started again */
+    bool doubts_epoch;     /* `watched` has just failed, so the epochs may have started again */
 } tandem_topology;
 
 /* Brings the client's routes up to date. TANDEM_OK means that, at some time during the call,
@@ -32,9 +32,6 @@ tandem_status tandem_topology_probe(tandem_topology *topology, tandem_node *node
 
 /* Whether it is worth waiting for: it works, or has not been tried for a while. */
 bool tandem_topology_worth_asking(tandem_node *node);
-
-/* Whether a configuration of this epoch is to be believed; if so it becomes the newest. */
-bool tandem_topology_accepts(tandem_topology *topology, uint64_t epoch);
 
 /* Each sets `watched`, and the routes. */
 tandem_status tandem_sentinel_find(tandem_topology *topology);

@@ -3,28 +3,32 @@
 #include "base/hash.h"
 #include "wire/names.h"
 
+#include <endian.h>
+
 /* Where each field of the header starts. Numbers are little-endian. */
 enum {
     MAGIC = 0,
     FLAGS = 3,
     CHECKSUM = 4,
     SCHEMA = 12,
-    TTL = 16,
-    STAMP_COUNT = 24,
-    VALUE_SIZE = 28,
-    HEADER_SIZE = 32,
+    MADE = 16,
+    TTL = 24,
+    STAMP_COUNT = 32,
+    VALUE_SIZE = 36,
+    HEADER_SIZE = 40,
 };
 enum { NOT_FOUND = 1, LENGTH_SIZE = 4 };
 static const char magic[] = {'T', 'R', '1'};
 
 static void put(char *out, uint64_t number, size_t size) {
-    for (size_t i = 0; i < size; i++) out[i] = (char)(number >> 8 * i);
+    number = htole64(number);
+    memcpy(out, &number, size);
 }
 
 static uint64_t get(const char *in, size_t size) {
     uint64_t number = 0;
-    for (size_t i = 0; i < size; i++) number |= (uint64_t)(unsigned char)in[i] << 8 * i;
-    return number;
+    memcpy(&number, in, size);
+    return le64toh(number);
 }
 
 tandem_lease tandem_lease_of(const tandem_token *token) {
@@ -66,6 +70,7 @@ void tandem_record_write(const tandem_record *record, tandem_bytes key_name, cha
     memcpy(out + MAGIC, magic, sizeof magic);
     put(out + FLAGS, record->not_found ? NOT_FOUND : 0, 1);
     put(out + SCHEMA, record->schema, 4);
+    put(out + MADE, record->made_ms, 8);
     put(out + TTL, record->ttl_ms, 8);
     put(out + STAMP_COUNT, record->stamp_count, 4);
     put(out + VALUE_SIZE, record->value.size, 4);
@@ -96,6 +101,7 @@ bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_recor
     *record = (tandem_record){
         .not_found = flags == NOT_FOUND,
         .schema = (uint32_t)get(in + SCHEMA, 4),
+        .made_ms = get(in + MADE, 8),
         .ttl_ms = get(in + TTL, 8),
         .stamp_count = (uint32_t)get(in + STAMP_COUNT, 4),
         .stamps = {in + HEADER_SIZE, bytes.size - HEADER_SIZE - value_size},
