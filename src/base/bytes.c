@@ -24,7 +24,8 @@ bool tandem_buffer_reserve(tandem_buffer *buffer, size_t size) {
 
 char *tandem_builder_extend(tandem_builder *builder, size_t size) {
     tandem_buffer *buffer = &builder->buffer;
-    if (builder->failed || !tandem_buffer_reserve(buffer, buffer->size + size)) {
+    if (builder->failed || size > SIZE_MAX / 2 ||
+        !tandem_buffer_reserve(buffer, buffer->size + size)) {
         builder->failed = true;
         return NULL;
     }
@@ -60,6 +61,7 @@ void tandem_builder_add_decimal(tandem_builder *builder, uint64_t number) {
 
 void tandem_builder_reset(tandem_builder *builder) {
     if (builder->buffer.capacity > LARGEST_KEPT_BUFFER) tandem_buffer_free(&builder->buffer);
+    if (builder->buffer.data) builder->buffer.data[0] = '\0';
     builder->buffer.size = 0;
     builder->failed = false;
 }

@@ -60,8 +60,8 @@ TANDEM_ALWAYS_INLINE bool tandem_buffer_assign(tandem_buffer *buffer, tandem_byt
         return false;
     char *data = buffer->data;
     buffer->size = bytes.size;
-    data[bytes.size] = '\0';
     memmove(data, bytes.data, bytes.size);
+    data[bytes.size] = '\0';
     return true;
 }
 

@@ -88,7 +88,7 @@ static inline size_t tandem_entry_bytes(const tandem_entry *entry) {
 }
 
 static inline tandem_mark **tandem_entry_marks(tandem_entry *entry) {
-    return (void *)((char *)entry + tandem_entry_size(true, tandem_entry_bytes(entry), 0));
+    return (tandem_mark **)((char *)entry + tandem_entry_size(true, tandem_entry_bytes(entry), 0));
 }
 
 /* The memory that it takes, without its marks, which are shared. */

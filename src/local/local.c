@@ -114,6 +114,12 @@ tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
     return TANDEM_OK;
 }
 
+/* Whether it may have died on its way in, where no sweep could see it. */
+static bool is_overtaken(tandem_local *local, const tandem_item *item, tandem_entry *entry) {
+    return item->era != atomic_load(&local->era) ||
+           (entry->marked && !tandem_entry_marks_live(entry));
+}
+
 bool tandem_local_put(tandem_local *local, const tandem_item *item, tandem_entry *entry,
                       bool (*allow)(void *), void *context) {
     tandem_shard *shard = tandem_local_shard(local, item->place.hash);
@@ -122,6 +128,7 @@ bool tandem_local_put(tandem_local *local, const tandem_item *item, tandem_entry
     bool stored = item->era >= atomic_load(&local->first_storable_era) &&
                   (!allow || allow(context)) &&
                   tandem_shard_store(shard, &item->place, entry, budget);
+    if (stored && is_overtaken(local, item, entry)) shard->sweep.due_ms = 0;
     tandem_shard_collect(shard, budget);
     pthread_mutex_unlock(&shard->lock);
     if (!stored) tandem_entry_destroy(entry, &local->commons.marks);

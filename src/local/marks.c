@@ -8,7 +8,12 @@ void tandem_marks_init(tandem_marks *marks) { pthread_mutex_init(&marks->lock, N
 void tandem_marks_destroy(tandem_marks *marks) { pthread_mutex_destroy(&marks->lock); }
 
 size_t tandem_mark_cost(size_t name_size) {
-    return tandem_heap_size(sizeof(tandem_mark) + name_size) + sizeof(UT_hash_bucket);
+    return tandem_heap_size(sizeof(tandem_mark) + name_size);
+}
+
+/* The index never shrinks until it is empty, so its cost does not follow the number of marks. */
+static size_t index_cost(const tandem_marks *marks) {
+    return marks->index ? marks->index->hh.tbl->num_buckets * sizeof(UT_hash_bucket) : 0;
 }
 
 static tandem_mark *find(const tandem_marks *marks, const tandem_label *label) {
@@ -24,13 +29,14 @@ static tandem_mark *create(tandem_marks *marks, const tandem_label *label) {
     *mark = (tandem_mark){
         .hash = label->hash, .name_size = (uint32_t)label->name.size, .tag_size = label->tag_size};
     memcpy(mark->name, label->name.data, label->name.size);
+    size_t index_bytes = index_cost(marks);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, marks->index, mark->name, mark->name_size,
                                 (unsigned)label->hash, mark);
     if (!mark->hh.tbl) {
         free(mark);
         return NULL;
     }
-    marks->bytes += tandem_mark_cost(mark->name_size);
+    marks->bytes += tandem_mark_cost(mark->name_size) + index_cost(marks) - index_bytes;
     return mark;
 }
 
@@ -39,8 +45,9 @@ static void release(tandem_marks *marks, tandem_mark *const *retained, size_t co
         tandem_mark *mark = retained[i];
         if (--mark->references) continue;
         assert(marks->index);
+        size_t index_bytes = index_cost(marks);
         HASH_DELETE(hh, marks->index, mark);
-        marks->bytes -= tandem_mark_cost(mark->name_size);
+        marks->bytes -= tandem_mark_cost(mark->name_size) + index_bytes - index_cost(marks);
         free(mark);
     }
 }

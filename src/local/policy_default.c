@@ -45,7 +45,8 @@ static uint32_t choose(tandem_ranking *ranking) {
 /* A key in use that expires or is invalidated is remembered too, or it would be on probation again
  * after each reload. */
 static void farewell(tandem_ranking *ranking, tandem_entry *entry, uint64_t hash, bool evicted) {
-    bool worth_a_ghost = evicted ? entry->queue != MAIN : tandem_entry_shape(entry).uses > 0;
+    unsigned queue = entry->queue, uses = tandem_entry_shape(entry).uses;
+    bool worth_a_ghost = evicted ? queue != MAIN : uses > 0;
     if (!worth_a_ghost || !ranking->has_evicted) return;
     if (evicted) tandem_ghosts_fit(&ranking->ghosts, ranking->count * GHOST_PERCENT / 100);
     tandem_ghosts_add(&ranking->ghosts, hash);
