@@ -1,0 +1,156 @@
+/* L1's account of its memory, against what it really allocates; and allocations that fail. The
+ * linker sends every allocation of this program through the functions below. */
+#include "base/draw.h"
+#include "local/l1.h"
+
+enum { BUDGET = 256 << 10, HEADER = TANDEM_CACHE_LINE };
+
+static size_t heap_bytes;
+static long allocations_before_failure = -1;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+void *__real_aligned_alloc(size_t alignment, size_t size);
+void __real_free(void *memory);
+
+static size_t *header_of(void *memory) { return (void *)((char *)memory - HEADER); }
+
+void *__wrap_malloc(size_t size) {
+    if (allocations_before_failure-- == 0) return NULL;
+    size_t *header = __real_aligned_alloc(HEADER, (size / HEADER + 2) * HEADER);
+    REQUIRE(header);
+    *header = size;
+    heap_bytes += tandem_heap_size(size);
+    return (char *)header + HEADER;
+}
+
+void __wrap_free(void *memory) {
+    if (!memory) return;
+    heap_bytes -= tandem_heap_size(*header_of(memory));
+    __real_free(header_of(memory));
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    REQUIRE(alignment <= HEADER);
+    return __wrap_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size) {
+    void *memory = __wrap_malloc(count * size);
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void *__wrap_realloc(void *old, size_t size) {
+    void *memory = __wrap_malloc(size);
+    if (memory && old) memcpy(memory, old, tandem_min(size, *header_of(old)));
+    if (memory) __wrap_free(old);
+    return memory;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static const char *text_of_size(size_t size) {
+    static char text[BUDGET + 1];
+    if (!text[0]) memset(text, 'v', BUDGET);
+    return text + BUDGET - size;
+}
+
+static void put_many(l1 *cache, size_t largest_value, bool own_tags) {
+    uint64_t seed = largest_value;
+    for (int i = 0; i < 8000; i++) {
+        l1_row *row = NUMBERED(draw(&seed, 20000));
+        row->value = text_of_size(draw(&seed, largest_value));
+        if (own_tags) row->tags[0] = row->key;
+        assert_int_equal(l1_put(cache, row), TANDEM_OK);
+        if (!cache->local.shard_mask) assert_in_range(l1_stats(cache).local_bytes, 0, BUDGET);
+    }
+}
+
+/* With several shards, the others make room for new marks at their next put or sweep. */
+static void check_budget(const tandem_policy *policy, size_t shard_count) {
+    static const struct {
+        size_t largest_value;
+        bool own_tags;
+    } phases[] = {{8, false}, {8, true}, {3000, false}, {200, true}, {8, false}};
+    size_t others = heap_bytes + sizeof(l1);
+    l1 *cache = l1_create(policy, BUDGET, shard_count);
+    for (size_t i = 0; i < COUNT_OF(phases); i++) {
+        put_many(cache, phases[i].largest_value, phases[i].own_tags);
+        tandem_local_sweep(&cache->local, cache->now_ms);
+        uint64_t counted = l1_stats(cache).local_bytes;
+        assert_in_range(counted, BUDGET * 3 / 4, BUDGET);
+        assert_in_range(heap_bytes - others, counted * 99 / 100, counted + BUDGET / 200);
+    }
+    l1_check_structure(cache);
+    l1_destroy(cache);
+}
+
+static void entries_tables_marks_and_ghosts_all_fit_in_the_budget(void **state) {
+    (void)state;
+    check_budget(&tandem_policy_default, 1);
+    check_budget(&tandem_policy_default, 4);
+    check_budget(&tandem_policy_lru, 1);
+}
+
+static void an_entry_may_take_half_a_shard_and_no_more(void **state) {
+    l1 *cache = *state = l1_create(&tandem_policy_default, BUDGET, 2);
+    put_many(cache, 8, false);
+    const l1_row *large = ROW("k", .value = text_of_size(BUDGET / 4 - 512));
+    assert_int_equal(l1_put(cache, large), TANDEM_OK);
+    assert_true(l1_serves(cache, large));
+    assert_int_equal(l1_put(cache, ROW("k", .value = text_of_size(BUDGET / 4))), TANDEM_LIMIT);
+    assert_non_null(strstr(tandem_last_error(), "local_max_bytes"));
+}
+
+static void the_smallest_shards_hold_an_entry(void **state) {
+    size_t max_bytes = (size_t)TANDEM_MAX_SHARDS * TANDEM_SMALLEST_SHARD_BYTES;
+    l1 *cache = *state = l1_create(&tandem_policy_default, max_bytes, TANDEM_MAX_SHARDS);
+    for (int i = 0; i < 15000; i++) {
+        l1_put(cache, NUMBERED(i));
+        assert_true(l1_serves(cache, NUMBERED(i)));
+    }
+    assert_in_range(l1_stats(cache).local_bytes, max_bytes / 2, max_bytes);
+}
+
+/* Grows tables, makes marks and ghosts, and shrinks tables again. */
+static void work_short_of_memory(l1 *cache) {
+    for (int i = 0; i < 80; i++) {
+        l1_row *row = NUMBERED(i, .space = i % 2 ? "odd" : NULL);
+        if (i % 4 == 1) row->tags[0] = row->key;
+        tandem_status status = l1_put(cache, row);
+        long remaining = allocations_before_failure;
+        allocations_before_failure = -1;
+        if (status != TANDEM_OK) assert_false(l1_serves(cache, row));
+        allocations_before_failure = remaining;
+    }
+    l1_check_structure(cache);
+    tandem_local_clear(&cache->local);
+    l1_sweep(cache);
+    assert_int_equal(l1_stats(cache).local_entries, 0);
+}
+
+static void any_one_allocation_may_fail(void **state) {
+    (void)state;
+    REQUIRE(tandem_thread_get());
+    size_t before = heap_bytes;
+    long failing = 0;
+    do {
+        allocations_before_failure = failing++;
+        l1 *cache = l1_create(&tandem_policy_default, 6 << 10, 2);
+        if (cache) {
+            work_short_of_memory(cache);
+            l1_destroy(cache);
+        }
+        assert_int_equal(heap_bytes, before);
+    } while (allocations_before_failure < 0);
+    allocations_before_failure = -1;
+    assert_true(failing > 100);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(entries_tables_marks_and_ghosts_all_fit_in_the_budget),
+        cmocka_unit_test_teardown(an_entry_may_take_half_a_shard_and_no_more, l1_tear_down),
+        cmocka_unit_test_teardown(the_smallest_shards_hold_an_entry, l1_tear_down),
+        cmocka_unit_test(any_one_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
