@@ -53,9 +53,9 @@ typedef struct tandem_batch {
     bool sharded;     /* made for a Cluster; it fails on anything else, and the other way round */
     bool invalidates; /* its loss in a failover would matter */
 
-    uint64_t
-        generation; /* of the servers that answered (see pool.h); 0 if they changed meanwhile */
-    char *error;    /* why a command failed, or NULL */
+    /* Of the servers that answered (see pool.h); 0 if they changed meanwhile. */
+    uint64_t generation;
+    char *error; /* why a command failed, or NULL */
 } tandem_batch;
 
 /* Empties it for reuse. */

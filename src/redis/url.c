@@ -221,8 +221,10 @@ tandem_status tandem_url_parse(const char *text, tandem_url *url) {
     const char *end = text + strcspn(text, "/?#");
     const char *hosts = memrchr(text, '@', (size_t)(end - text));
     if (!hosts) hosts = text;
-    for (const char *comma; kind->sentinel && (comma = memchr(hosts, ',', (size_t)(end - hosts)));
+    for (const char *comma; (comma = memchr(hosts, ',', (size_t)(end - hosts)));
          text = hosts = comma + 1) {
+        if (!kind->sentinel)
+            return bad_url("takes one host, except with Sentinel; any node leads to its Cluster");
         tandem_status status =
             parse_piece((tandem_bytes){text, (size_t)(comma - text)}, kind, url, false);
         if (status != TANDEM_OK) return status;
