@@ -1,0 +1,21 @@
+# Each target is a quick seeded test or, as ./dev fuzz builds it with clang, a libFuzzer program.
+option(TANDEM_FUZZ "Build the fuzz targets with libFuzzer" OFF)
+
+add_library(tandem_fuzz_driver OBJECT driver.c)
+target_link_libraries(tandem_fuzz_driver PUBLIC tandem_internal tandem_test_support)
+if(TANDEM_FUZZ)
+    target_compile_options(tandem_objects PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_definitions(tandem_fuzz_driver PRIVATE WITH_LIBFUZZER)
+    target_compile_options(tandem_fuzz_driver INTERFACE -fsanitize=fuzzer)
+    target_link_options(tandem_fuzz_driver INTERFACE -fsanitize=fuzzer)
+endif()
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.c)
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE tandem_fuzz_driver)
+    add_dependencies(fuzzers ${name})
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
