@@ -41,7 +41,7 @@ static void a_buffer_may_be_assigned_a_part_of_itself(void **state) {
     (void)state;
     tandem_buffer buffer = {0};
     REQUIRE(tandem_buffer_assign(&buffer, BYTES("abcdef")));
-    tandem_buffer_assign(&buffer, (tandem_bytes){buffer.data + 2, 4});
+    REQUIRE(buffer.data && tandem_buffer_assign(&buffer, (tandem_bytes){buffer.data + 2, 4}));
     assert_string_equal(buffer.data, "cdef");
     tandem_buffer_free(&buffer);
 }

@@ -1,0 +1,18 @@
+/* The baseline for all that reaches Redis: one blocking hiredis GET, with the value copied out. */
+#ifndef BENCH_GET_H
+#define BENCH_GET_H
+
+#include "rounds.h"
+
+/* Made just before a call that is timed alone, which would otherwise be a cold one. */
+enum { BENCH_WARM_UP_CALLS = 50 };
+
+typedef struct bench_getter bench_getter;
+
+/* Stores the keys of `order`, to be read in that order. It borrows them. */
+bench_getter *bench_getter_create(const char *url, const bench_name *order);
+void bench_getter_destroy(bench_getter *getter);
+
+bench_side bench_getter_side(bench_getter *getter);
+
+#endif

@@ -1,0 +1,37 @@
+/* tandem-bench: measures Tandem against baselines in the same run, through the public API. */
+#include "bench.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+static const char usage[] =
+    "Usage: tandem-bench --url redis://HOST:PORT [--local] [--redis] [--memory]\n"
+    "Measures the groups of rows that are named, or all three. Use a Redis that nothing else\n"
+    "does: it gets about 200 MB. It fails if an operation was not what its row says; a missed\n"
+    "target is only reported.";
+
+int main(int argc, char **argv) {
+    int local = 0, redis = 0, memory = 0;
+    const struct option options[] = {
+        {"url", required_argument, NULL, 'u'}, {"local", no_argument, &local, 1},
+        {"redis", no_argument, &redis, 1},     {"memory", no_argument, &memory, 1},
+        {"help", no_argument, NULL, 'h'},      {0}};
+    const char *url = NULL;
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far */
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'h') return puts(usage) < 0;
+        if (option == '?') bench_fail("bad option\n%s", usage);
+        if (option == 'u') url = optarg;
+    }
+    if (!url || optind < argc) bench_fail("it needs --url, and takes only options\n%s", usage);
+
+    setlinebuf(stdout);
+    printf("Tandem %s: %d keys, %d-byte values\n\n", tandem_version(), BENCH_KEYS,
+           BENCH_VALUE_SIZE);
+    bench_print_heading();
+    bool all = !local && !redis && !memory;
+    if (all || local) bench_local_rows(url);
+    if (all || redis) bench_redis_rows(url);
+    if (all || memory) bench_memory_rows(url);
+    return EXIT_SUCCESS;
+}

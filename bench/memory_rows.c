@@ -1,0 +1,51 @@
+/* What an entry costs beyond its key and value, by malloc's account and not by Tandem's own. All
+ * that the cache has allocated since before it was opened is divided among its entries. */
+#include "instance.h"
+
+#include <malloc.h>
+
+/* malloc rounds sizes up to this. */
+enum { MALLOC_STEP = 16 };
+
+/* From here on keys have one size. */
+enum { FIRST_ID = 1000000 };
+
+static size_t allocated_bytes(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+/* Loads BENCH_KEYS keys or, to be `full`, goes on until that many have been evicted. */
+static double overhead(bench_instance instance, bool full) {
+    size_t before = allocated_bytes();
+    bench_instance_open(&instance);
+    tandem_stats stats = {0};
+    for (size_t id = FIRST_ID; id == FIRST_ID || (full && stats.local_evictions < BENCH_KEYS);
+         id += BENCH_KEYS) {
+        bench_instance_fill(&instance, id, BENCH_KEYS);
+        stats = tandem_get_stats(instance.root);
+    }
+    double each = (double)(allocated_bytes() - before) / (double)stats.local_entries;
+    double payload = (double)(bench_key_of(FIRST_ID).size + instance.value_size);
+    if (each < payload) bench_fail("mallinfo2() does not see this program's allocator");
+    bench_instance_close(&instance);
+    return each - payload;
+}
+
+/* Millions of entries would take minutes to pass through Redis, so this runs on L1 alone. */
+static double worst_overhead(bool full) {
+    double worst = 0;
+    for (size_t i = 0; i < MALLOC_STEP; i++) {
+        double bytes = overhead((bench_instance){.value_size = BENCH_VALUE_SIZE + i}, full);
+        if (bytes > worst) worst = bytes;
+    }
+    return worst;
+}
+
+void bench_memory_rows(const char *url) {
+    bench_print_bytes("memory per entry", overhead((bench_instance){.url = url}, false), 64);
+    bench_print_bytes("memory per entry, worst of 16 sizes", worst_overhead(false), 64);
+    bench_print_bytes("memory per entry, worst of 16 sizes, L1 full", worst_overhead(true), 64);
+    bench_print_bytes("memory per entry, namespace and 2 shared tags",
+                      overhead((bench_instance){.tag_count = 2, .namespaced = true}, false), 0);
+}
