@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Part of ./dev: runs the tests that use a server against releases that are newer than Debian's.
+
+servers_dir=$PWD/build/servers
+
+# from_conda PACKAGE: installs its newest release in a directory of its own, unless it is there.
+from_conda() {
+    [[ ! -e $servers_dir/$1/installed ]] || return 0
+    has_command micromamba || die "test-servers needs micromamba, to get $1 from conda-forge"
+    say "installing $1 from conda-forge"
+    micromamba create --quiet --yes --root-prefix "$servers_dir/mamba" --prefix "$servers_dir/$1" \
+        --override-channels --channel conda-forge "$1" >&2
+    touch "$servers_dir/$1/installed"
+}
+
+command_test-servers() {
+    local server
+    (($#)) || set -- redis valkey
+    for server; do
+        [[ $server =~ ^(redis|valkey)$ ]] || usage_error "unknown server ${server@Q}"
+    done
+    # shellcheck disable=SC2154 # set in packages.sh
+    need_packages "${library_packages[@]}" "${test_packages[@]}"
+
+    from_conda libhiredis
+    export PKG_CONFIG_PATH=$servers_dir/libhiredis/lib/pkgconfig
+    say "building with hiredis $(pkg-config --modversion hiredis)"
+    configure release -B "$servers_dir/tree" -DTANDEM_BUILD_DEMO=OFF -DTANDEM_BUILD_BENCH=OFF
+    cmake --build "$servers_dir/tree" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+
+    for server; do
+        from_conda "$server-server"
+        # Only the server goes on PATH: its directory holds other programs too, such as openssl.
+        mkdir -p "$servers_dir/bin"
+        ln -sf "$servers_dir/$server-server/bin/$server-server" "$servers_dir/bin/redis-server"
+        say "testing against $("$servers_dir/bin/redis-server" --version)"
+        PATH=$servers_dir/bin:$PATH ctest --test-dir "$servers_dir/tree" --parallel 4 \
+            --output-on-failure --no-tests=error --tests-regex '^(api|deploy|redis|wire)'
+    done
+}
