@@ -33,8 +33,8 @@ void tandem_wire_path_step(tandem_builder *out, tandem_bytes namespace_name) {
 void tandem_wire_name(tandem_builder *out, tandem_name_parts parts) {
     tandem_builder_add_char(out, (char)parts.kind);
     tandem_builder_add(out, parts.path);
-    if (parts.kind == TANDEM_KIND_NAMESPACE || parts.kind == TANDEM_KIND_ROOT) return;
-    tandem_builder_add_char(out, ':');
+    if (parts.kind != TANDEM_KIND_NAMESPACE && parts.kind != TANDEM_KIND_ROOT)
+        tandem_builder_add_char(out, ':');
     tandem_builder_add(out, parts.text);
 }
 

@@ -29,7 +29,7 @@ typedef enum tandem_kind {
 typedef struct tandem_name_parts {
     tandem_kind kind;
     tandem_bytes path; /* empty outside any namespace */
-    tandem_bytes text; /* the key or tag */
+    tandem_bytes text; /* the key, the tag, or the hash tag of a root */
 } tandem_name_parts;
 
 static inline tandem_kind tandem_name_kind(tandem_bytes name) {

@@ -5,6 +5,7 @@ for _, command in ipairs({
     {'GET', key}, {'MGET', key}, {'PTTL', key}, {'GETRANGE', key, '0', '0'}, {'SET', key, ''},
     {'SETRANGE', key, '0', ''}, {'PEXPIRE', key, '1'}, {'DEL', key}, {'PING'}, {'EVAL', '', '0'},
     {ARGV[2] .. 'PUBLISH', channel, ''}, {ARGV[2] .. 'SUBSCRIBE', channel},
+    ARGV[2] == 'S' and {'ASKING'} or nil,
 }) do
     if not redis.acl_check_cmd(unpack(command)) then return command[1] end
 end

@@ -1,0 +1,82 @@
+/* Checks a tandem_config. See check.h. */
+#include "api/check.h"
+
+#include <inttypes.h>
+
+enum {
+    LOCAL_TTL_WITH_REDIS_MS = 30000,
+    SHORTEST_STALENESS_MS = 10,
+    MOST_CONNECTIONS = 65536,
+};
+
+static tandem_status check_numbers(const tandem_config *config) {
+#define RANGE(field, least, most) {config->field, least, most, #field}
+    const struct {
+        int64_t value, least, most;
+        const char *name;
+    } ranges[] = {
+        RANGE(ttl_ms, 1, TANDEM_MAX_TIME_MS),
+        RANGE(ttl_jitter_percent, 0, 50),
+        RANGE(not_found_ttl_ms, 0, TANDEM_MAX_TIME_MS),
+        RANGE(schema, 0, UINT32_MAX),
+        RANGE(local_ttl_ms, 0, TANDEM_MAX_TIME_MS),
+        RANGE(local_shards, 0, TANDEM_MAX_SHARDS),
+        RANGE(local_max_bytes, TANDEM_SMALLEST_SHARD_BYTES, PTRDIFF_MAX),
+        RANGE(max_staleness_ms, SHORTEST_STALENESS_MS, TANDEM_MAX_TIME_MS),
+        RANGE(redis_timeout_ms, 1, TANDEM_MAX_TIME_MS),
+        RANGE(wait_timeout_ms, 0, TANDEM_MAX_TIME_MS),
+        RANGE(max_load_ms, 1, TANDEM_MAX_TIME_MS),
+        RANGE(max_connections, 1, MOST_CONNECTIONS),
+    };
+    tandem_status status = TANDEM_OK;
+    for (size_t i = 0; i < TANDEM_COUNT(ranges) && status == TANDEM_OK; i++)
+        status =
+            tandem_check_range(ranges[i].value, ranges[i].least, ranges[i].most, ranges[i].name);
+    if (status != TANDEM_OK) return status;
+    if (config->local_shards & (config->local_shards - 1))
+        return tandem_fail(TANDEM_INVALID, "local_shards is %" PRId64 "; it must be a power of two",
+                           config->local_shards);
+    if (config->local_max_bytes < config->local_shards * TANDEM_SMALLEST_SHARD_BYTES)
+        return tandem_fail(TANDEM_INVALID, "local_max_bytes must allow %d for each of local_shards",
+                           TANDEM_SMALLEST_SHARD_BYTES);
+    return TANDEM_OK;
+}
+
+static tandem_status check_words(const tandem_config *config) {
+    if (!config->name || !*config->name) return tandem_fail(TANDEM_INVALID, "name is required");
+    if (!config->local_policy || !tandem_policy_named(config->local_policy))
+        return tandem_fail(TANDEM_INVALID, "local_policy must be \"default\" or \"lru\"");
+    if (!config->failover ||
+        (strcmp(config->failover, "drop") != 0 && strcmp(config->failover, "keep") != 0))
+        return tandem_fail(TANDEM_INVALID, "failover must be \"drop\" or \"keep\"");
+    return tandem_check_name(tandem_str(config->name), "name");
+}
+
+tandem_status tandem_check_config(const tandem_config *given, tandem_config *config,
+                                  tandem_settings *settings) {
+    *config = (tandem_config)TANDEM_CONFIG_INIT;
+    tandem_status status = tandem_check_pointer(given, "config");
+    if (status == TANDEM_OK)
+        status = tandem_check_struct(given, config, sizeof *config, "TANDEM_CONFIG_INIT");
+    if (config->local_ttl_ms == TANDEM_AUTO)
+        config->local_ttl_ms = config->redis_url ? LOCAL_TTL_WITH_REDIS_MS : TANDEM_MAX_TIME_MS;
+    if (status == TANDEM_OK) status = check_words(config);
+    if (status == TANDEM_OK) status = check_numbers(config);
+    if (status != TANDEM_OK) return status;
+    *settings =
+        (tandem_settings){.name = config->name,
+                          .has_redis = config->redis_url != NULL,
+                          .keep_across_failover = strcmp(config->failover, "keep") == 0,
+                          .schema = (uint32_t)config->schema,
+                          .ttl_ms = (uint64_t)config->ttl_ms,
+                          .ttl_jitter_percent = (uint64_t)config->ttl_jitter_percent,
+                          .not_found_ttl_ms = (uint64_t)config->not_found_ttl_ms,
+                          .local_ttl_ms = (uint64_t)config->local_ttl_ms,
+                          .wait_timeout_ms = (uint64_t)config->wait_timeout_ms,
+                          .max_load_ms = (uint64_t)config->max_load_ms,
+                          .local = {.max_bytes = (size_t)config->local_max_bytes,
+                                    .shard_count = (size_t)config->local_shards,
+                                    .policy = tandem_policy_named(config->local_policy),
+                                    .max_staleness_ms = (uint64_t)config->max_staleness_ms}};
+    return TANDEM_OK;
+}

@@ -1,0 +1,26 @@
+/* Runs an operation on the calling thread, over the pool's connections. */
+#ifndef TANDEM_DRIVERS_BLOCKING_H
+#define TANDEM_DRIVERS_BLOCKING_H
+
+#include "engine/op.h"
+#include "redis/client.h"
+
+/* Where a thread sleeps until one of its operations is woken. */
+typedef struct tandem_sleeper {
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    bool is_woken, has_slept;
+} tandem_sleeper;
+
+#define TANDEM_SLEEPER_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
+
+/* The sleeper must outlive the operation. */
+void tandem_sleeper_adopt(tandem_sleeper *sleeper, tandem_op *op);
+void tandem_sleeper_destroy(tandem_sleeper *sleeper);
+void tandem_sleeper_sleep(tandem_sleeper *sleeper, uint64_t until_ms);
+
+/* Returns when it needs nothing, or something that this driver cannot do: a loader or a trip. One
+ * that may wait must have been adopted. */
+tandem_need tandem_run_blocking(tandem_client *client, tandem_op *op, tandem_role role);
+
+#endif

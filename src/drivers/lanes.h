@@ -1,0 +1,30 @@
+/* Pipelines the batches of many operations over a few connections, without waiting for replies.
+ *
+ * A lane is a connection and the commands that await replies on it, in order. It lasts until they
+ * have all been answered. Large batches have lanes of their own, so that they hold up no others.
+ * Threads: one. It waits only while a new connection is made. */
+#ifndef TANDEM_DRIVERS_LANES_H
+#define TANDEM_DRIVERS_LANES_H
+
+#include "engine/op.h"
+#include "redis/client.h"
+
+typedef struct tandem_lanes {
+    tandem_client *client;
+    /* Called when every command of an operation's batch is settled. It may not call back. */
+    void (*settled)(struct tandem_lanes *lanes, tandem_op *op);
+    struct tandem_lane *open;
+    struct pollfd *watched;
+    size_t watched_capacity;
+} tandem_lanes;
+
+/* Closes the connections, and forgets the operations that were waiting on them. */
+void tandem_lanes_destroy(tandem_lanes *lanes);
+
+void tandem_lanes_add(tandem_lanes *lanes, tandem_op *op);
+
+/* Sends what has been added, waits for a reply, for `bell` or until `deadline_ms`, and takes the
+ * replies that have come. True if the bell was rung. */
+bool tandem_lanes_turn(tandem_lanes *lanes, const tandem_bell *bell, uint64_t deadline_ms);
+
+#endif

@@ -1,0 +1,47 @@
+/* The thread that runs background operations, and the engine's tick.
+ *
+ * Locks: `lock` guards the fields after it. No lock of the engine is taken under it. */
+#ifndef TANDEM_DRIVERS_LOOP_H
+#define TANDEM_DRIVERS_LOOP_H
+
+#include "drivers/bus.h"
+#include "drivers/lanes.h"
+
+typedef struct tandem_op_queue {
+    tandem_op *first, *last;
+} tandem_op_queue;
+
+typedef struct tandem_loop {
+    tandem_engine *engine;
+    tandem_bus *bus;
+    tandem_bell bell;
+    pthread_t thread;
+    bool started;
+
+    tandem_lanes lanes; /* these three are the thread's own */
+    tandem_op_queue ready, on_trip;
+
+    pthread_mutex_t lock;
+    pthread_cond_t ended; /* an operation has */
+    tandem_op_queue arrived;
+    tandem_op *live; /* by ticket */
+    uint64_t tickets;
+    bool hurries, stops;
+} tandem_loop;
+
+/* `loop` must be zeroed. Stop it afterwards, whatever this returns. */
+tandem_status tandem_loop_start(tandem_loop *loop, tandem_engine *engine, tandem_client *client,
+                                tandem_bus *bus);
+
+/* Destroys the operations that have not ended. */
+void tandem_loop_stop(tandem_loop *loop);
+
+/* Call when nothing can ring its bell any more. */
+void tandem_loop_destroy(tandem_loop *loop);
+
+void tandem_loop_submit(tandem_loop *loop, tandem_op *op);
+
+/* Waits until what was submitted before has ended, and the retry queue is empty. */
+bool tandem_loop_flush(tandem_loop *loop, uint64_t deadline_ms);
+
+#endif

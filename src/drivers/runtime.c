@@ -1,0 +1,137 @@
+#include "drivers/runtime.h"
+
+#include "drivers/blocking.h"
+#include "drivers/loop.h"
+#include "drivers/monitor.h"
+
+#include <unistd.h>
+
+typedef struct tandem_workers {
+    tandem_loop loop;
+    tandem_bus bus; /* these two are used only with Redis */
+    tandem_monitor monitor;
+    struct tandem_workers *older;
+} tandem_workers;
+
+/* With no thread to give it to, the caller does the work. */
+static void spawn(tandem_engine *engine, tandem_op *op) {
+    tandem_runtime *runtime = TANDEM_OWNER(engine, tandem_runtime, engine);
+    tandem_workers *workers = runtime->workers;
+    if (workers) {
+        tandem_loop_submit(&workers->loop, op);
+        return;
+    }
+    tandem_run_blocking(&runtime->client, op, TANDEM_FOR_BACKGROUND);
+    op->destroy(op);
+}
+
+tandem_status tandem_runtime_init(tandem_runtime *runtime, const tandem_config *config,
+                                  tandem_settings settings) {
+    tandem_engine *engine = &runtime->engine;
+    pthread_mutex_init(&runtime->start_lock, NULL);
+    engine->report.log = config->log;
+    engine->report.log_context = config->log_context;
+    engine->spawn = spawn;
+    tandem_status status = tandem_random_seed(&engine->random);
+    runtime->has_client = status == TANDEM_OK && settings.has_redis;
+    if (runtime->has_client) status = tandem_client_init(&runtime->client, config, &engine->report);
+    settings.database = runtime->client.pool.url.database;
+    if (status == TANDEM_OK) status = tandem_engine_init(engine, &settings);
+    runtime->has_engine = status == TANDEM_OK;
+    return status;
+}
+
+void tandem_runtime_destroy(tandem_runtime *runtime) {
+    if (runtime->has_engine) tandem_engine_destroy(&runtime->engine);
+    if (runtime->has_client) tandem_client_destroy(&runtime->client);
+    pthread_mutex_destroy(&runtime->start_lock);
+}
+
+static void destroy_workers(tandem_runtime *runtime, tandem_workers *workers) {
+    tandem_monitor_stop(&workers->monitor);
+    tandem_loop_stop(&workers->loop);
+    if (workers->bus.engine) tandem_bus_stop(&workers->bus);
+    tandem_monitor_destroy(&workers->monitor);
+    if (workers->loop.engine) tandem_loop_destroy(&workers->loop);
+    runtime->workers = NULL;
+    free(workers);
+}
+
+static tandem_status start_bus(tandem_runtime *runtime, tandem_workers *workers, bool strict) {
+    tandem_monitor *monitor = &workers->monitor;
+    tandem_status status =
+        tandem_monitor_init(monitor, &runtime->engine, &runtime->client, &workers->bus);
+    if (status != TANDEM_OK) return status;
+    workers->bus = (tandem_bus){.engine = &runtime->engine,
+                                .pool = &runtime->client.pool,
+                                .trip_bell = &workers->loop.bell,
+                                .loss_bell = &monitor->bell};
+    status = tandem_bus_start(&workers->bus);
+    if (status != TANDEM_OK) return status;
+    if (tandem_monitor_beat(monitor) == TANDEM_REFUSED && strict) return TANDEM_REFUSED;
+    return tandem_monitor_start(monitor);
+}
+
+static tandem_status start_workers(tandem_runtime *runtime, bool strict) {
+    tandem_workers *workers = calloc(1, sizeof *workers);
+    if (!workers) return tandem_no_memory();
+    workers->bus.bell.fd = workers->monitor.bell.fd = -1;
+    tandem_status status =
+        tandem_loop_start(&workers->loop, &runtime->engine, &runtime->client, &workers->bus);
+    if (status == TANDEM_OK && runtime->has_client) status = start_bus(runtime, workers, strict);
+    if (status == TANDEM_OK)
+        runtime->workers = workers;
+    else
+        destroy_workers(runtime, workers);
+    return status;
+}
+
+tandem_status tandem_runtime_start(tandem_runtime *runtime, bool strict) {
+    pthread_mutex_lock(&runtime->start_lock);
+    tandem_status status = runtime->workers ? TANDEM_OK : start_workers(runtime, strict);
+    pthread_mutex_unlock(&runtime->start_lock);
+    return status;
+}
+
+void tandem_runtime_stop(tandem_runtime *runtime) {
+    if (runtime->workers) destroy_workers(runtime, runtime->workers);
+}
+
+static void abandon_workers(tandem_runtime *runtime) {
+    tandem_workers *workers = atomic_exchange(&runtime->workers, NULL);
+    pthread_mutex_init(&runtime->start_lock, NULL);
+    if (!workers) return;
+    tandem_bell_close(&workers->loop.bell);
+    tandem_bell_close(&workers->bus.bell);
+    tandem_bell_close(&workers->monitor.bell);
+    workers->older = runtime->inherited;
+    runtime->inherited = workers;
+}
+
+/* Should the kernel refuse new secrets, the process's id still sets the child apart. */
+static void reseed(tandem_random *random) {
+    if (tandem_random_seed(random) != TANDEM_OK) random->secret[0] += (uint64_t)getpid();
+}
+
+void tandem_runtime_at_fork(tandem_runtime *runtime, tandem_fork_phase phase) {
+    if (phase == TANDEM_FORK_CHILD) {
+        abandon_workers(runtime);
+        reseed(&runtime->engine.random);
+        reseed(&runtime->client.random);
+    }
+    tandem_engine_at_fork(&runtime->engine, phase);
+    if (runtime->has_client) tandem_pool_at_fork(&runtime->client.pool, phase);
+}
+
+/* A child that cannot start its threads still reads and invalidates; it tries again next time. */
+tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op) {
+    if (TANDEM_UNLIKELY(!runtime->workers)) tandem_runtime_start(runtime, false);
+    return tandem_run_blocking(&runtime->client, op, TANDEM_FOR_CALLER);
+}
+
+bool tandem_runtime_flush(tandem_runtime *runtime, uint64_t deadline_ms) {
+    tandem_workers *workers = runtime->workers;
+    if (!workers) return !runtime->engine.queue.length;
+    if (runtime->engine.queue.length) tandem_bell_ring(&workers->monitor.bell);
+    return tandem_loop_flush(&workers->loop, deadline_ms);
+}

@@ -1,0 +1,39 @@
+/* One open cache: its engine, its Redis client, and the threads that run them.
+ *
+ * Threads do not survive fork(). A child abandons its parent's, and starts its own when it first
+ * needs more than L1.
+ * Locks: `start_lock` is held while the threads are started. */
+#ifndef TANDEM_DRIVERS_RUNTIME_H
+#define TANDEM_DRIVERS_RUNTIME_H
+
+#include "engine/engine.h"
+#include "redis/client.h"
+
+typedef struct tandem_runtime {
+    tandem_engine engine;
+    tandem_client client;
+    pthread_mutex_t start_lock;
+    _Atomic(struct tandem_workers *) workers; /* NULL until they have started */
+    struct tandem_workers *inherited;         /* a parent's: never used, and never freed */
+    bool has_engine, has_client;
+} tandem_runtime;
+
+/* `runtime` must be zeroed. Destroy it afterwards, whatever this returns. Does no I/O, and takes
+ * from `config` only what is not in `settings`. */
+tandem_status tandem_runtime_init(tandem_runtime *runtime, const tandem_config *config,
+                                  tandem_settings settings);
+void tandem_runtime_destroy(tandem_runtime *runtime);
+void tandem_runtime_at_fork(tandem_runtime *runtime, tandem_fork_phase phase);
+
+/* Tries Redis once and starts the threads, unless they run. If `strict`, a Redis that refuses the
+ * settings is an error. */
+tandem_status tandem_runtime_start(tandem_runtime *runtime, bool strict);
+void tandem_runtime_stop(tandem_runtime *runtime);
+
+/* Runs a caller's operation until it ends or needs its loader. */
+tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op);
+
+/* Waits for the fills and the retry queue. */
+bool tandem_runtime_flush(tandem_runtime *runtime, uint64_t deadline_ms);
+
+#endif

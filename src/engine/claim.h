@@ -1,0 +1,76 @@
+/* The right to write one key's record: its lease, and the stamps that the record will list.
+ *
+ * Locks: while a claim is being renewed, its `lock` guards its stamps' names. */
+#ifndef TANDEM_ENGINE_CLAIM_H
+#define TANDEM_ENGINE_CLAIM_H
+
+#include "engine/engine.h"
+
+typedef struct tandem_claim {
+    tandem_engine *engine;
+    tandem_builder name;
+    uint64_t hash;
+    uint32_t schema;
+    uint64_t ttl_ms;
+
+    tandem_stamps stamps;     /* those that the caller declared, the root, and then a loader's */
+    size_t root;              /* its position */
+    uint64_t stamps_until_ms; /* they all live at least until then */
+    uint64_t generation;      /* of the servers that gave them; 0 if they did not */
+
+    tandem_lease lease;
+    bool held;  /* Redis may hold the lease */
+    bool sound; /* a record may be written under it */
+    tandem_clock_gap clock;
+
+    pthread_mutex_t lock;
+    bool renewing;
+    uint64_t renew_at_ms, renew_until_ms;
+    struct tandem_claim *prev, *next;
+} tandem_claim;
+
+/* False if memory ran out. Free it either way. */
+bool tandem_claim_init(tandem_claim *claim, tandem_engine *engine, const tandem_ask *ask,
+                       tandem_bytes name, bool sharded);
+void tandem_claim_free(tandem_claim *claim);
+
+static inline tandem_bytes tandem_claim_name(const tandem_claim *claim) {
+    return tandem_builder_bytes(&claim->name);
+}
+
+static inline tandem_bytes tandem_claim_lease(const tandem_claim *claim) {
+    return (tandem_bytes){&claim->lease, sizeof claim->lease};
+}
+
+/* For stamps that a record is about to list. */
+static inline uint64_t tandem_claim_stamp_life(const tandem_claim *claim) {
+    return claim->ttl_ms + TANDEM_LEASE_MS;
+}
+
+/* Draws a new lease, and starts `batch` with the commands that obtain the stamps anew. */
+void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms);
+
+/* Takes their replies. `lease` is the command of the same batch that took the lease, or NULL. */
+void tandem_claim_take(tandem_claim *claim, const tandem_batch *batch, const tandem_command *lease);
+
+/* Whether every stamp has its token, leaving aside late tags if `late_too` is false. */
+bool tandem_claim_has_tokens(const tandem_claim *claim, bool late_too);
+
+/* The record of `value`, with the stamps as they stand, which it encodes into `stamps`. */
+tandem_record tandem_claim_record(const tandem_claim *claim, tandem_bytes value, bool not_found,
+                                  tandem_builder *stamps);
+
+/* How long a value that is stored now should live. */
+uint64_t tandem_claim_life(const tandem_claim *claim, bool not_found);
+
+/* Fills `batch` to write a value that was made at `made_ms`, under the lease. */
+void tandem_claim_write(tandem_claim *claim, tandem_batch *batch, tandem_record record,
+                        uint64_t made_ms, uint64_t now_ms);
+
+/* Fills `batch` to free the lease. */
+void tandem_claim_release(const tandem_claim *claim, tandem_batch *batch);
+
+/* Takes the replies to either. Returns true after filling `batch` again, to wake those who wait. */
+bool tandem_claim_finish(tandem_claim *claim, tandem_batch *batch, bool *written);
+
+#endif

@@ -1,0 +1,69 @@
+#include "engine/engine.h"
+
+#include "engine/renew.h"
+#include "engine/retry.h"
+
+tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *settings) {
+    engine->settings = *settings;
+    engine->settings.name = NULL;
+    engine->settings.local.seed = tandem_random_next(&engine->random);
+    engine->root_hash = tandem_hash(TANDEM_ROOT_NAME, engine->settings.local.seed);
+    tandem_status status = tandem_local_init(&engine->local, &engine->settings.local);
+    if (status != TANDEM_OK) return status;
+    if (!settings->has_redis) tandem_local_vouch(&engine->local, TANDEM_NEVER);
+
+    pthread_mutex_init(&engine->apply_lock, NULL);
+    pthread_mutex_init(&engine->claims.lock, NULL);
+    tandem_flights_init(&engine->flights, engine->settings.local.seed);
+    tandem_queue_init(&engine->queue);
+    tandem_wire_prefix(&engine->prefix, settings->name);
+    tandem_wire_channel(&engine->channel, tandem_builder_bytes(&engine->prefix),
+                        settings->database);
+    if (tandem_journal_init(&engine->journal) && !engine->prefix.failed && !engine->channel.failed)
+        return TANDEM_OK;
+    tandem_engine_destroy(engine);
+    return tandem_no_memory();
+}
+
+void tandem_engine_destroy(tandem_engine *engine) {
+    tandem_journal_destroy(&engine->journal);
+    tandem_builder_free(&engine->channel);
+    tandem_builder_free(&engine->prefix);
+    tandem_queue_destroy(&engine->queue);
+    tandem_flights_destroy(&engine->flights);
+    pthread_mutex_destroy(&engine->claims.lock);
+    pthread_mutex_destroy(&engine->apply_lock);
+    tandem_local_destroy(&engine->local);
+}
+
+void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase) {
+    if (phase == TANDEM_FORK_CHILD) {
+        tandem_claims_forget(engine);
+        engine->session.id = 0;
+        engine->retry.running = false;
+        engine->unfilled_bytes = 0;
+    }
+    tandem_mutex_at_fork(&engine->apply_lock, phase);
+    tandem_flights_at_fork(&engine->flights, phase);
+    tandem_local_at_fork(&engine->local, phase);
+    tandem_mutex_at_fork(&engine->claims.lock, phase);
+    tandem_mutex_at_fork(&engine->journal.lock, phase);
+    tandem_mutex_at_fork(&engine->queue.lock, phase);
+}
+
+void tandem_engine_tick(tandem_engine *engine, uint64_t now_ms) {
+    tandem_claims_renew(engine, now_ms);
+    tandem_retry_if_due(engine, now_ms);
+    tandem_local_sweep(&engine->local, now_ms);
+}
+
+/* The order matters twice. An invalidation is queued before it is applied, so one that is behind
+ * `position` shows in `queue_busy`. A session has its era before it has its id. */
+tandem_start tandem_engine_start(tandem_engine *engine, uint64_t now_ms) {
+    tandem_start start = {.began_ms = now_ms};
+    start.position = engine->applied;
+    start.queue_busy = engine->queue.length != 0;
+    start.session = engine->session.id;
+    start.era = engine->local.era;
+    return start;
+}

@@ -1,0 +1,90 @@
+/* The state that all the operations of one cache share. No I/O, and the time is an argument.
+ *
+ * Locks, in the order taken: `apply_lock`; the flights'; L1's; the list of claims; a claim's; then
+ * the journal's or the queue's. */
+#ifndef TANDEM_ENGINE_ENGINE_H
+#define TANDEM_ENGINE_ENGINE_H
+
+#include "base/random.h"
+#include "base/report.h"
+#include "engine/flight.h"
+#include "engine/journal.h"
+#include "engine/queue.h"
+#include "local/local.h"
+
+/* A lease outlives its holder by this long at most. */
+#define TANDEM_LEASE_MS 3000
+
+/* The options of tandem_config that the engine uses. */
+typedef struct tandem_settings {
+    const char *name; /* borrowed by tandem_engine_init() */
+    unsigned database;
+    bool has_redis;
+    bool keep_across_failover;
+    uint32_t schema;
+    uint64_t ttl_ms, ttl_jitter_percent, not_found_ttl_ms, local_ttl_ms;
+    uint64_t wait_timeout_ms, max_load_ms;
+    tandem_local_settings local;
+} tandem_settings;
+
+typedef struct tandem_engine {
+    tandem_local local;
+    tandem_report report;
+    tandem_settings settings;
+    tandem_random random;
+    tandem_builder prefix, channel;
+    uint64_t root_hash;
+    _Atomic bool sharded; /* Redis is a Cluster */
+
+    /* Hands an operation to the background, which runs and then destroys it. */
+    void (*spawn)(struct tandem_engine *engine, tandem_op *op);
+
+    tandem_journal journal;
+    pthread_mutex_t apply_lock;
+    _Atomic uint64_t applied; /* the journal's position up to which L1 has been purged */
+    tandem_flights flights;
+    tandem_retry_queue queue;
+
+    struct {
+        _Atomic uint64_t id;         /* 0 while there is none */
+        _Atomic uint64_t generation; /* of the servers, when the last one began */
+        _Atomic uint64_t root;       /* see session.h */
+    } session;
+    struct {
+        pthread_mutex_t lock;
+        struct tandem_claim *held;
+    } claims;
+    struct {
+        _Atomic bool running;
+        _Atomic uint64_t due_ms;
+        uint64_t backoff_ms;
+    } retry;
+    _Atomic size_t unfilled_bytes;
+} tandem_engine;
+
+/* `engine` must be zeroed but for `random`, `spawn` and the log in `report`. After a failure there
+ * is nothing to destroy. */
+tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *settings);
+void tandem_engine_destroy(tandem_engine *engine);
+
+/* A child forgets its parent's flights, leases and session. It must also seed `random` anew. */
+void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase);
+
+/* Renews leases, retries the queue and sweeps L1. Call it every TANDEM_TICK_MS, from one thread. */
+#define TANDEM_TICK_MS TANDEM_SWEEP_INTERVAL_MS
+void tandem_engine_tick(tandem_engine *engine, uint64_t now_ms);
+
+/* The hash that a name has in the journal and in L1. All roots have one. */
+static inline uint64_t tandem_name_hash(const tandem_engine *engine, tandem_bytes name) {
+    if (tandem_name_kind(name) == TANDEM_KIND_ROOT) return engine->root_hash;
+    return tandem_hash(name, engine->settings.local.seed);
+}
+
+static inline tandem_stamps tandem_no_stamps(const tandem_engine *engine) {
+    return (tandem_stamps){.seed = engine->settings.local.seed};
+}
+
+/* Call it before anything is asked of Redis or the database. */
+tandem_start tandem_engine_start(tandem_engine *engine, uint64_t now_ms);
+
+#endif

@@ -1,0 +1,99 @@
+#include "engine/fill.h"
+
+#include "engine/commands.h"
+
+/* Past this, a slow Redis costs fills rather than memory. */
+enum { MAX_UNFILLED_BYTES = 256 << 20 };
+
+static tandem_load *load_of(tandem_op *op) { return TANDEM_OWNER(op, tandem_load, fill); }
+
+static void drop_value(tandem_load *load) {
+    load->claim.engine->unfilled_bytes -= load->value.size;
+    tandem_buffer_free(&load->value);
+}
+
+static void destroy(tandem_op *op) {
+    drop_value(load_of(op));
+    tandem_load_destroy(load_of(op));
+}
+
+static tandem_need finish(tandem_op *op, uint64_t now_ms) {
+    (void)now_ms;
+    tandem_load *load = load_of(op);
+    tandem_report *report = &load->claim.engine->report;
+    bool written, awaited = tandem_claim_finish(&load->claim, &op->batch, &written);
+    if (written)
+        tandem_count(report, fills);
+    else if (load->ttl_ms)
+        tandem_count(report, fills_dropped);
+    return awaited ? tandem_op_await(op, TANDEM_NEED_REDIS, tandem_op_end) : TANDEM_NEED_NOTHING;
+}
+
+static tandem_need release(tandem_op *op, uint64_t now_ms) {
+    (void)now_ms;
+    tandem_claim_release(&load_of(op)->claim, tandem_op_batch(op));
+    return tandem_op_await(op, TANDEM_NEED_REDIS, finish);
+}
+
+static tandem_need write_record(tandem_op *op, uint64_t now_ms) {
+    tandem_load *load = load_of(op);
+    tandem_record record =
+        tandem_claim_record(&load->claim, (tandem_bytes){load->value.data, load->value.size},
+                            load->not_found, &load->encoded_stamps);
+    if (load->encoded_stamps.failed) return release(op, now_ms);
+    record.ttl_ms = load->ttl_ms;
+    tandem_claim_write(&load->claim, tandem_op_batch(op), record, load->made_ms, now_ms);
+    return tandem_op_await(op, TANDEM_NEED_REDIS, finish);
+}
+
+static bool session_is_unbroken(const tandem_load *load) {
+    const tandem_engine *engine = load->claim.engine;
+    return load->start.session && load->start.session == engine->session.id;
+}
+
+static tandem_need check_late_tags(tandem_op *op, uint64_t now_ms) {
+    tandem_load *load = load_of(op);
+    const tandem_claim *claim = &load->claim;
+    tandem_journal *journal = &claim->engine->journal;
+    bool alive = session_is_unbroken(load);
+    tandem_span span = tandem_journal_since(journal, load->start.position);
+    alive = alive && !tandem_journal_holds(journal, span, claim->engine->root_hash);
+    for (size_t i = claim->root + 1; alive && i < claim->stamps.count; i++)
+        alive = !tandem_journal_holds(journal, span, claim->stamps.items[i].hash);
+    return alive ? write_record(op, now_ms) : release(op, now_ms);
+}
+
+static tandem_need take_late_tags(tandem_op *op, uint64_t now_ms) {
+    tandem_claim *claim = &load_of(op)->claim;
+    tandem_take_stamps(claim->engine, &op->batch, &claim->stamps);
+    if (!tandem_claim_has_tokens(claim, true) ||
+        op->batch.generation != claim->engine->session.generation)
+        return release(op, now_ms);
+    return tandem_op_await(op, TANDEM_NEED_TRIP, check_late_tags);
+}
+
+static tandem_need obtain_late_tags(tandem_op *op, uint64_t now_ms) {
+    tandem_load *load = load_of(op);
+    tandem_claim *claim = &load->claim;
+    if (!session_is_unbroken(load) || load->untrusted) return release(op, now_ms);
+    tandem_obtain_stamps(claim->engine, &op->batch, &claim->stamps, tandem_claim_stamp_life(claim));
+    return tandem_op_await(op, TANDEM_NEED_REDIS, take_late_tags);
+}
+
+void tandem_fill(tandem_load *load) {
+    tandem_claim *claim = &load->claim;
+    tandem_engine *engine = claim->engine;
+    if (!claim->held) {
+        if (load->ttl_ms && engine->settings.has_redis)
+            tandem_count(&engine->report, fills_dropped);
+        tandem_load_destroy(load);
+        return;
+    }
+    size_t backlog = atomic_fetch_add(&engine->unfilled_bytes, load->value.size);
+    bool writes = load->ttl_ms && claim->sound && !load->torn && backlog < MAX_UNFILLED_BYTES &&
+                  tandem_claim_has_tokens(claim, false);
+    if (!writes) drop_value(load);
+    load->fill.step = !writes ? release : load->has_late_tags ? obtain_late_tags : write_record;
+    load->fill.destroy = destroy;
+    engine->spawn(engine, &load->fill);
+}

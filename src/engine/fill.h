@@ -1,0 +1,14 @@
+/* Writes a loaded value to Redis in the background, or only frees its lease.
+ *
+ * Late tags get their tokens after the database was read, so those prove nothing alone. The fill
+ * takes them, makes a round trip through the subscription, and goes on only if the session has been
+ * unbroken since the loader began and has announced nothing that the value depends on. */
+#ifndef TANDEM_ENGINE_FILL_H
+#define TANDEM_ENGINE_FILL_H
+
+#include "engine/load.h"
+
+/* Takes the load, however it ended. */
+void tandem_fill(tandem_load *load);
+
+#endif

@@ -1,0 +1,82 @@
+/* Lets concurrent misses for one key share one read of Redis, or one load.
+ *
+ * A key may have several flights: a caller who may not use the newest starts another. Whether a
+ * passenger may use the result is judged in read.c.
+ * Locks: a stripe's mutex guards its buckets, and their flights' `start` and passengers. What a
+ * flight landed with does not change. */
+#ifndef TANDEM_ENGINE_FLIGHT_H
+#define TANDEM_ENGINE_FLIGHT_H
+
+#include "engine/op.h"
+#include "engine/result.h"
+
+/* Few enough that fork() can hold every lock of a cache under ThreadSanitizer. */
+#define TANDEM_FLIGHT_STRIPES 16
+#define TANDEM_FLIGHT_BUCKETS 4096
+
+typedef struct tandem_flight tandem_flight;
+
+/* A read's place on a flight. */
+typedef struct tandem_seat {
+    tandem_op *op;
+    tandem_flight *flight; /* NULL if it has none */
+    bool leads;
+    struct tandem_seat *prev, *next;
+} tandem_seat;
+
+struct tandem_flight {
+    tandem_flight *prev, *next;
+    bool listed;
+    _Atomic size_t references;
+    tandem_op *leader;
+    tandem_seat *passengers;
+    tandem_start start;
+    uint32_t schema;
+
+    _Atomic bool landed;
+    tandem_status status; /* TANDEM_MISS: it has nothing to share */
+    tandem_result result;
+    tandem_builder cargo; /* what `result` points into, or the error's message */
+
+    size_t bucket, name_size;
+    char name[];
+};
+
+typedef struct tandem_flights {
+    struct {
+        _Alignas(TANDEM_CACHE_LINE) pthread_mutex_t lock;
+    } stripes[TANDEM_FLIGHT_STRIPES];
+    tandem_flight *buckets[TANDEM_FLIGHT_BUCKETS];
+    uint64_t seed;
+} tandem_flights;
+
+void tandem_flights_init(tandem_flights *flights, uint64_t seed);
+void tandem_flights_destroy(tandem_flights *flights);
+void tandem_flights_at_fork(tandem_flights *flights, tandem_fork_phase phase);
+
+/* Wakes the leaders of a key, whose lease has gone. The kind of `name` is ignored. */
+void tandem_flights_wake(tandem_flights *flights, tandem_bytes name);
+
+typedef struct tandem_boarding {
+    tandem_bytes name;
+    uint32_t schema;
+    tandem_start start; /* for a new flight */
+    bool (*suits)(tandem_seat *seat, const tandem_start *start, uint64_t now_ms);
+} tandem_boarding;
+
+/* Joins the key's newest flight if it `suits`, or else leads a new one. False if memory ran out. */
+bool tandem_flight_board(tandem_flights *flights, const tandem_boarding *boarding,
+                         tandem_seat *seat);
+
+/* The leader begins again, or begins to load. */
+void tandem_flight_restart(tandem_flights *flights, tandem_seat *seat, const tandem_start *start);
+
+/* The leader gives the passengers `result`, or an error that tandem_last_error() explains, or with
+ * TANDEM_MISS nothing; and leaves. */
+void tandem_flight_land(tandem_flights *flights, tandem_seat *seat, tandem_status status,
+                        const tandem_result *result);
+
+/* A passenger leaves, before or after the landing. */
+void tandem_flight_leave(tandem_flights *flights, tandem_seat *seat);
+
+#endif

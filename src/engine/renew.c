@@ -1,0 +1,70 @@
+#include "engine/renew.h"
+
+#include "engine/commands.h"
+#include "wire/scripts.h"
+
+enum { RENEW_EVERY_MS = TANDEM_LEASE_MS / 3 };
+
+void tandem_claim_start_renewing(tandem_claim *claim, uint64_t now_ms) {
+    tandem_engine *engine = claim->engine;
+    claim->renew_at_ms = now_ms + RENEW_EVERY_MS;
+    claim->renew_until_ms = now_ms + engine->settings.max_load_ms;
+    claim->renewing = true;
+    pthread_mutex_lock(&engine->claims.lock);
+    DL_APPEND(engine->claims.held, claim);
+    pthread_mutex_unlock(&engine->claims.lock);
+}
+
+void tandem_claim_stop_renewing(tandem_claim *claim) {
+    if (!claim->renewing) return;
+    tandem_engine *engine = claim->engine;
+    claim->renewing = false;
+    pthread_mutex_lock(&engine->claims.lock);
+    DL_DELETE(engine->claims.held, claim);
+    pthread_mutex_unlock(&engine->claims.lock);
+}
+
+void tandem_claims_forget(tandem_engine *engine) {
+    for (tandem_claim *claim = engine->claims.held; claim; claim = claim->next)
+        claim->renewing = false;
+    engine->claims.held = NULL;
+}
+
+static void add_renewal(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms) {
+    tandem_batch_script(batch, &tandem_script_renew, 1);
+    tandem_add_record_key(claim->engine, batch, tandem_claim_name(claim));
+    tandem_batch_argument(batch, tandem_claim_lease(claim));
+    tandem_batch_number(batch, tandem_min(TANDEM_LEASE_MS, claim->renew_until_ms - now_ms));
+    pthread_mutex_lock(&claim->lock);
+    for (size_t i = 0; i < claim->stamps.count; i++)
+        tandem_extend_stamp(claim->engine, batch, tandem_stamps_name(&claim->stamps, i),
+                            tandem_claim_stamp_life(claim));
+    pthread_mutex_unlock(&claim->lock);
+    claim->renew_at_ms = now_ms + RENEW_EVERY_MS;
+}
+
+static tandem_need send_once(tandem_op *op, uint64_t now_ms) {
+    (void)now_ms;
+    return tandem_op_await(op, TANDEM_NEED_REDIS, tandem_op_end);
+}
+
+static void destroy(tandem_op *op) {
+    tandem_batch_free(&op->batch);
+    free(op);
+}
+
+void tandem_claims_renew(tandem_engine *engine, uint64_t now_ms) {
+    tandem_batch batch = {.sharded = engine->sharded};
+    pthread_mutex_lock(&engine->claims.lock);
+    for (tandem_claim *claim = engine->claims.held; claim; claim = claim->next)
+        if (claim->renew_at_ms <= now_ms && now_ms < claim->renew_until_ms)
+            add_renewal(claim, &batch, now_ms);
+    pthread_mutex_unlock(&engine->claims.lock);
+    tandem_op *op = batch.count ? malloc(sizeof *op) : NULL;
+    if (!op) {
+        tandem_batch_free(&batch);
+        return;
+    }
+    *op = (tandem_op){.step = send_once, .batch = batch, .destroy = destroy};
+    engine->spawn(engine, op);
+}

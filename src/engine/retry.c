@@ -1,0 +1,90 @@
+#include "engine/retry.h"
+
+#include "engine/apply.h"
+#include "engine/erase.h"
+
+enum { NAMES_AT_ONCE = 1000, FIRST_BACKOFF_MS = 50, LONGEST_BACKOFF_MS = 1000 };
+
+typedef struct retry {
+    tandem_op op;
+    tandem_erase erase;
+    uint64_t ticket;
+} retry;
+
+static tandem_step begin;
+
+void tandem_defer(tandem_engine *engine, tandem_bytes name) {
+    tandem_count(&engine->report, invalidations_queued);
+    bool overflowed = tandem_queue_add(&engine->queue, name, tandem_name_hash(engine, name));
+    tandem_apply(engine, name);
+    if (!overflowed) return;
+    tandem_count(&engine->report, queue_overflows);
+    tandem_log(&engine->report, TANDEM_LOG_WARNING,
+               "the retry queue is full: the whole cache will be cleared when Redis is back");
+}
+
+/* Each is applied again before it leaves the queue, for the reads that began while it was in it. */
+static bool dequeue(retry *sent) {
+    tandem_engine *engine = sent->erase.engine;
+    const tandem_stamps *names = &sent->erase.names;
+    bool all = !tandem_stamps_failed(names);
+    for (size_t i = 0; i < names->count; i++) {
+        if (!tandem_erase_acknowledged(&sent->erase, i)) {
+            all = false;
+            continue;
+        }
+        tandem_bytes name = tandem_stamps_name(names, i);
+        tandem_apply(engine, name);
+        tandem_queue_remove(&engine->queue, name, names->items[i].hash, sent->ticket);
+    }
+    return all;
+}
+
+static tandem_need finish(retry *sent, uint64_t now_ms) {
+    tandem_engine *engine = sent->erase.engine;
+    if (dequeue(sent)) {
+        engine->retry.backoff_ms = 0;
+        return engine->queue.length ? begin(&sent->op, now_ms) : TANDEM_NEED_NOTHING;
+    }
+    uint64_t backoff_ms = tandem_max(engine->retry.backoff_ms * 2, FIRST_BACKOFF_MS);
+    engine->retry.backoff_ms = backoff_ms = tandem_min(backoff_ms, LONGEST_BACKOFF_MS);
+    engine->retry.due_ms = now_ms + tandem_random_shorten(&engine->random, backoff_ms, 50);
+    return TANDEM_NEED_NOTHING;
+}
+
+static tandem_need take_round(tandem_op *op, uint64_t now_ms) {
+    retry *sent = TANDEM_OWNER(op, retry, op);
+    tandem_erase_take(&sent->erase, &op->batch);
+    return tandem_erase_next(&sent->erase, tandem_op_batch(op)) ? TANDEM_NEED_REDIS
+                                                                : finish(sent, now_ms);
+}
+
+static tandem_need begin(tandem_op *op, uint64_t now_ms) {
+    (void)now_ms;
+    retry *sent = TANDEM_OWNER(op, retry, op);
+    tandem_engine *engine = sent->erase.engine;
+    tandem_erase_free(&sent->erase);
+    tandem_erase_init(&sent->erase, engine);
+    sent->ticket = tandem_queue_copy(&engine->queue, NAMES_AT_ONCE, &sent->erase.names);
+    op->batch.sharded = engine->sharded;
+    if (!tandem_erase_next(&sent->erase, tandem_op_batch(op))) return TANDEM_NEED_NOTHING;
+    return tandem_op_await(op, TANDEM_NEED_REDIS, take_round);
+}
+
+static void destroy(tandem_op *op) {
+    retry *sent = TANDEM_OWNER(op, retry, op);
+    sent->erase.engine->retry.running = false;
+    tandem_erase_free(&sent->erase);
+    tandem_batch_free(&op->batch);
+    free(sent);
+}
+
+void tandem_retry_if_due(tandem_engine *engine, uint64_t now_ms) {
+    if (!engine->queue.length || engine->retry.running || now_ms < engine->retry.due_ms) return;
+    retry *sent = calloc(1, sizeof *sent);
+    if (!sent) return;
+    sent->op = (tandem_op){.step = begin, .destroy = destroy};
+    tandem_erase_init(&sent->erase, engine);
+    engine->retry.running = true;
+    engine->spawn(engine, &sent->op);
+}

@@ -1,0 +1,14 @@
+/* Sends the queue to Redis again, with backoff, until it is empty. */
+#ifndef TANDEM_ENGINE_RETRY_H
+#define TANDEM_ENGINE_RETRY_H
+
+#include "engine/engine.h"
+
+/* Queues an invalidation for Redis, and then applies it here. In the other order a read could take
+ * the dead record from Redis between the two. */
+void tandem_defer(tandem_engine *engine, tandem_bytes name);
+
+/* Spawns a retry, unless the queue is empty, one is running, or the last failed too lately. */
+void tandem_retry_if_due(tandem_engine *engine, uint64_t now_ms);
+
+#endif
