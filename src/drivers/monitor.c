@@ -56,7 +56,7 @@ static tandem_status beat(tandem_monitor *monitor) {
     tandem_node *subscribed = tandem_bus_node(monitor->bus);
     if (!subscribed) return status == TANDEM_OK ? begin_session(monitor, began_ms) : status;
     if (status == TANDEM_OK) status = watch_root(monitor);
-    if (subscribed != monitor->topology.watched ||
+    if (subscribed != monitor->topology.watched || subscribed->broken ||
         engine->session.generation != client->pool.generation)
         tandem_bus_hang_up(monitor->bus);
     else if (status == TANDEM_OK)
