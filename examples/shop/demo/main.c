@@ -1,0 +1,50 @@
+/* Puts the shop under load, then checks every read against the database and prints a report. */
+#include "history.h"
+#include "processes.h"
+#include "reader.h"
+#include "report.h"
+#include "writer.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void work(void *run, unsigned index) {
+    demo_client client;
+    client_open(&client, run, index);
+    if (index == WRITER)
+        writer_run(&client);
+    else
+        reader_run(&client);
+    client_close(&client);
+}
+
+int main(int argc, char **argv) {
+    static demo_run run; /* static, so that a leak checker sees it from the workers too */
+    run.options = options_parse(argc, argv);
+
+    const char *directory = processes_begin();
+    char db_path[PATH_MAX];
+    (void)snprintf(db_path, sizeof db_path, "%s/shop.db", directory);
+    run.db_path = db_path;
+    /* A new database needs a new cache: Redis may still hold what an earlier run left. */
+    run.cache_name = strrchr(directory, '/') + 1;
+
+    run.traffic = run.options.trace ? traffic_from_trace(run.options.trace)
+                                    : traffic_generate(run.options.seconds);
+    traffic_stock(&run.traffic, db_path);
+    history_start(db_path);
+    run.journal = journal_create(run.traffic.request_count);
+
+    printf("Running %d readers and a writer on one SQLite database for about %d s.\n\n", READERS,
+           run.options.seconds);
+    processes_run(work, &run);
+    demo_verdict verdict = check_reads(run.journal, db_path);
+    processes_end();
+
+    report_print(&run.traffic, run.journal, &verdict);
+    if (fflush(stdout) != 0) die("cannot print the report: %m");
+    journal_destroy(run.journal);
+    traffic_free(&run.traffic);
+    return verdict.bad_reads ? EXIT_BROKEN_PROMISE : EXIT_SUCCESS;
+}

@@ -1,0 +1,73 @@
+#include "options.h"
+
+#include "support.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char usage[] =
+    "Usage: tandem-demo --url URL [OPTION...]\n"
+    "Runs three readers and a writer on one SQLite database, and checks every read against it.\n"
+    "\n"
+    "  --url URL             the Redis to use, such as redis://HOST:PORT\n"
+    "  --trace FILE          take the reads from FILE: one key per line, plain or compressed\n"
+    "  --seconds N           spread the traffic over N seconds, 1 to 10 (default: 10)\n"
+    "  --skip-invalidations  a bug for the checks to find: commit and do not invalidate\n"
+    "  --cache-wrong-prices  another: cache prices that were never committed\n"
+    "  --help\n"
+    "\n"
+    "Exit status: 0 if every promise held, 1 if one broke, 2 if the demo could not run.\n";
+
+static const struct option known[] = {
+    {"url", required_argument, NULL, 'u'},
+    {"trace", required_argument, NULL, 't'},
+    {"seconds", required_argument, NULL, 's'},
+    {"skip-invalidations", no_argument, NULL, 'i'},
+    {"cache-wrong-prices", no_argument, NULL, 'p'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static int parse_seconds(const char *text) {
+    char *end;
+    long seconds = strtol(text, &end, 10);
+    if (*end || seconds < 1 || seconds > MAX_SECONDS)
+        die("--seconds takes a whole number from 1 to %d, not \"%s\"", MAX_SECONDS, text);
+    return (int)seconds;
+}
+
+demo_options options_parse(int argc, char **argv) {
+    demo_options options = {.seconds = MAX_SECONDS};
+    for (int at = optind, option; (option = getopt_long(argc, argv, "+:h", known, NULL)) != -1;
+         at = optind) {
+        switch (option) {
+        case 'u':
+            options.url = optarg;
+            break;
+        case 't':
+            options.trace = optarg;
+            break;
+        case 's':
+            options.seconds = parse_seconds(optarg);
+            break;
+        case 'i':
+            options.skip_invalidations = true;
+            break;
+        case 'p':
+            options.cache_wrong_prices = true;
+            break;
+        case 'h':
+            (void)fputs(usage, stdout);
+            exit(EXIT_SUCCESS);
+        case ':':
+            die("%s needs a value", argv[at]);
+        default:
+            die("unknown option %s; see --help", argv[at]);
+        }
+    }
+    /* Not repeated back: it may be a URL with a password. */
+    if (optind < argc) die("argument %d belongs to no option; see --help", optind);
+    if (!options.url || !*options.url) die("--url is required; see --help");
+    return options;
+}

@@ -1,0 +1,20 @@
+/* The command line. */
+#ifndef DEMO_OPTIONS_H
+#define DEMO_OPTIONS_H
+
+#include <stdbool.h>
+
+enum { MAX_SECONDS = 10 };
+
+typedef struct demo_options {
+    const char *url;
+    const char *trace; /**< NULL: generated traffic. */
+    int seconds;
+    bool skip_invalidations;
+    bool cache_wrong_prices;
+} demo_options;
+
+/** Exits after --help, and dies on a bad option. */
+demo_options options_parse(int argc, char **argv);
+
+#endif

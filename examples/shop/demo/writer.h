@@ -1,0 +1,9 @@
+/* The writer process: changes the products that the traffic asks for, at a steady rate. */
+#ifndef DEMO_WRITER_H
+#define DEMO_WRITER_H
+
+#include "client.h"
+
+void writer_run(demo_client *client);
+
+#endif
