@@ -1,0 +1,72 @@
+/* A large value on a slow link is not a failure of Redis, and holds up nothing else. */
+#include "checks.h"
+
+enum { VALUE_BYTES = 32 * MIB };
+
+static test_row *insert_large_row(fixture *f) {
+    test_row *row = database_insert(f->db, "large", BY_KEY);
+    row->padding = VALUE_BYTES;
+    return row;
+}
+
+static void a_transfer_may_take_longer_than_redis_timeout(void **state) {
+    fixture *f = *state;
+    f->config.redis_timeout_ms = 1000;
+    f->config.local_ttl_ms = 0;
+    tandem_cache *cache = open_behind_proxy(f);
+    test_row *large = insert_large_row(f);
+    proxy_throttle(f->proxy, VALUE_BYTES / 2);
+
+    assert_int_equal(row_read(cache, large, NULL), 1);
+    flush(cache);
+    assert_int_equal(row_get(cache, large, NULL), 1);
+    assert_int_equal(STAT(cache, redis_errors), 0);
+    assert_int_equal(STAT(cache, sessions), 1);
+}
+
+/* The link is so slow that the large transfer is still under way when the test has finished. */
+static void assert_other_work_goes_on(fixture *f, tandem_cache *cache) {
+    assert_int_equal(row_read(cache, f->row, NULL), 1);
+    assert_eventually(version_in_redis(f, f->row) == 1);
+    assert_ok(row_update(cache, f->row));
+    assert_eventually(l1_answers(cache, f->row) && (sleep_ms(SHORT_MS), l1_answers(cache, f->row)));
+    assert_int_equal(STAT(cache, redis_errors), 0);
+    assert_int_equal(STAT(cache, sessions), 1);
+}
+
+static tandem_cache *open_on_a_crawling_link(fixture *f) {
+    f->config.max_staleness_ms = SHORT_MS;
+    tandem_cache *cache = open_behind_proxy(f);
+    proxy_throttle(f->proxy, VALUE_BYTES / (2 * PATIENCE_MS / 1000));
+    return cache;
+}
+
+static void a_large_fill_holds_up_neither_other_keys_nor_the_heartbeat(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_on_a_crawling_link(f);
+    test_call *call = start_read(f, cache, insert_large_row(f), NULL);
+    assert_eventually(large_command_is_arriving(f));
+
+    assert_other_work_goes_on(f, cache);
+    assert_true(large_command_is_arriving(f));
+    proxy_throttle(f->proxy, 0);
+    assert_int_equal(result_of(call), 1);
+}
+
+static void a_large_read_holds_up_neither_other_keys_nor_the_heartbeat(void **state) {
+    fixture *f = *state;
+    test_row *large = insert_large_row(f);
+    assert_ok(row_set(open_cache(f), large, NULL));
+    tandem_cache *cache = open_on_a_crawling_link(f);
+    test_call *call = start_waiting_read(f, cache, large);
+
+    assert_other_work_goes_on(f, cache);
+    assert_false(call->done);
+    proxy_throttle(f->proxy, 0);
+    assert_int_equal(result_of(call), 1);
+    assert_int_equal(large->loads, 0);
+}
+
+TEST_MAIN(TEST(a_transfer_may_take_longer_than_redis_timeout),
+          TEST(a_large_fill_holds_up_neither_other_keys_nor_the_heartbeat),
+          TEST(a_large_read_holds_up_neither_other_keys_nor_the_heartbeat))
