@@ -13,7 +13,8 @@
 uint64_t tandem_hash(tandem_bytes bytes, uint64_t seed);
 
 /* The same, with the case of a short key compiled into the caller. */
-TANDEM_ALWAYS_INLINE uint64_t tandem_hash_inline(tandem_bytes bytes, uint64_t seed) {
+__attribute__((flatten)) TANDEM_ALWAYS_INLINE uint64_t tandem_hash_inline(tandem_bytes bytes,
+                                                                          uint64_t seed) {
     if (TANDEM_LIKELY(bytes.size <= 16)) return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
     return tandem_hash(bytes, seed);
 }

@@ -47,7 +47,6 @@ static tandem_thread *find_record(void) {
     if (!found) return NULL;
     found->index = newest ? newest->index + 1 : 0;
     found->fences = !has_membarrier;
-    found->clock.gap_ns = INT64_MIN;
     found->next = newest;
     atomic_store(&records, found);
     return found;

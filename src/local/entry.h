@@ -1,8 +1,11 @@
 /* One cached value in one allocation:
  *
- *     header (24 bytes) | extras (24, if marked) | key | value | pointers to marks (if marked)
+ *     header (24 bytes) | extras (24, if marked) | key | value | tags, pointers to marks (if
+ * marked)
  *
- * An entry is marked if it has a mark or a schema. Once in a table it does not change, except for
+ * An entry is marked if it has a mark or a schema. The tags are a copy of its first few, each after
+ * a byte of size, which spares a reader that declares them a cache miss for each mark.
+ * Once in a table it does not change, except for
  * its links, its count of uses and the epoch at which it was last found alive. */
 #ifndef TANDEM_LOCAL_ENTRY_H
 #define TANDEM_LOCAL_ENTRY_H
@@ -14,6 +17,7 @@
 #define TANDEM_LATEST_EXPIRY_MS ((UINT64_C(1) << 40) - 1)
 #define TANDEM_NOT_FOUND_SIZE ((UINT32_C(1) << 27) - 1)
 #define TANDEM_MAX_USES 3
+#define TANDEM_MAX_TAG_BYTES 64
 
 typedef struct tandem_entry {
     union { /* guarded by the shard's lock */
@@ -44,7 +48,8 @@ typedef union tandem_shape {
 typedef struct tandem_extras {
     const tandem_mark *scope; /* the namespace that holds the key; it is one of the marks */
     _Atomic uint64_t alive_at;
-    uint32_t mark_count;
+    uint16_t mark_count;
+    uint16_t tag_bytes;
     uint32_t schema;
 } tandem_extras;
 
@@ -74,17 +79,25 @@ TANDEM_ALWAYS_INLINE char *tandem_entry_key(tandem_entry *entry) {
     return (char *)(entry + 1) + (entry->marked ? sizeof(tandem_extras) : 0);
 }
 
-/* The size of an entry with this many bytes of key and value. */
+/* The size of an entry with this many bytes of key, value and tags. */
 static inline size_t tandem_entry_size(bool marked, size_t bytes, size_t mark_count) {
     if (!marked) return sizeof(tandem_entry) + bytes;
     size_t words = (bytes + sizeof(void *) - 1) / sizeof(void *);
     return sizeof(tandem_entry) + sizeof(tandem_extras) + (words + mark_count) * sizeof(void *);
 }
 
-static inline size_t tandem_entry_bytes(const tandem_entry *entry) {
-    tandem_shape shape = tandem_entry_shape(entry);
+TANDEM_ALWAYS_INLINE size_t tandem_shape_bytes(tandem_shape shape) {
     size_t value_size = shape.value_size == TANDEM_NOT_FOUND_SIZE ? 0 : shape.value_size;
     return value_size + shape.key_size;
+}
+
+TANDEM_ALWAYS_INLINE char *tandem_entry_tags(tandem_entry *entry, tandem_shape shape) {
+    return (char *)(tandem_entry_extras(entry) + 1) + tandem_shape_bytes(shape);
+}
+
+static inline size_t tandem_entry_bytes(tandem_entry *entry) {
+    size_t tag_bytes = entry->marked ? tandem_entry_extras(entry)->tag_bytes : 0;
+    return tandem_shape_bytes(tandem_entry_shape(entry)) + tag_bytes;
 }
 
 static inline tandem_mark **tandem_entry_marks(tandem_entry *entry) {

@@ -54,6 +54,8 @@ void tandem_local_at_fork(tandem_local *local, tandem_fork_phase phase) {
 }
 
 static tandem_status check_size(const tandem_local *local, const tandem_item *item, size_t size) {
+    if (item->label_count > UINT16_MAX || item->value.size >= TANDEM_NOT_FOUND_SIZE)
+        return tandem_fail(TANDEM_LIMIT, "the entry has more tags or bytes than L1 can record");
     size_t largest = local->max_bytes / (local->shard_mask + 1) / 2;
     for (size_t i = 0; i < item->label_count; i++)
         size += tandem_mark_cost(item->labels[i].name.size);
@@ -82,15 +84,33 @@ static void write_entry(tandem_entry *entry, const tandem_item *item, bool marke
     if (item->value.size) memcpy(key + item->place.key.size, item->value.data, item->value.size);
 }
 
-static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_marks *marks) {
+/* Copies as many of the item's first tags as fit, and returns the bytes that they take. */
+static size_t copy_tags(const tandem_item *item, char copy[TANDEM_MAX_TAG_BYTES]) {
+    size_t used = 0;
+    for (size_t i = 0; i < item->label_count; i++) {
+        const tandem_label *label = &item->labels[i];
+        if (label->tag_size >= TANDEM_MAX_TAG_BYTES - used) break; /* TANDEM_NOT_A_TAG too */
+        tandem_bytes tag = tandem_bytes_after(label->name, label->name.size - label->tag_size);
+        copy[used] = (char)tag.size;
+        memcpy(copy + used + 1, tag.data, tag.size);
+        used += 1 + tag.size;
+    }
+    return used;
+}
+
+static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_bytes tags,
+                         tandem_marks *marks) {
+    tandem_extras *extras = tandem_entry_extras(entry);
+    *extras = (tandem_extras){.scope = item->place.scope,
+                              .mark_count = (uint16_t)item->label_count,
+                              .tag_bytes = (uint16_t)tags.size,
+                              .schema = item->schema};
+    memcpy(tandem_entry_tags(entry, tandem_entry_shape(entry)), tags.data, tags.size);
     uint64_t epoch;
     if (!tandem_marks_retain(marks, item->labels, item->label_count, tandem_entry_marks(entry),
                              &epoch))
         return false;
-    *tandem_entry_extras(entry) = (tandem_extras){.scope = item->place.scope,
-                                                  .alive_at = epoch,
-                                                  .mark_count = (uint32_t)item->label_count,
-                                                  .schema = item->schema};
+    atomic_init(&extras->alive_at, epoch);
     return true;
 }
 
@@ -98,15 +118,17 @@ tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
                                    tandem_entry **entry) {
     *entry = NULL;
     bool marked = item->label_count || item->schema;
-    size_t size =
-        tandem_entry_size(marked, item->place.key.size + item->value.size, item->label_count);
+    char copy[TANDEM_MAX_TAG_BYTES];
+    tandem_bytes tags = {copy, copy_tags(item, copy)};
+    size_t size = tandem_entry_size(marked, item->place.key.size + item->value.size + tags.size,
+                                    item->label_count);
     tandem_status status = check_size(local, item, size);
     if (status != TANDEM_OK) return status;
 
     tandem_entry *made = malloc(size);
     if (!made) return tandem_no_memory();
     write_entry(made, item, marked);
-    if (marked && !write_extras(made, item, &local->commons.marks)) {
+    if (marked && !write_extras(made, item, tags, &local->commons.marks)) {
         free(made);
         return tandem_no_memory();
     }

@@ -6,6 +6,13 @@ bool tandem_entry_recheck(tandem_entry *entry, uint64_t epoch) {
     return true;
 }
 
+bool tandem_entry_includes(tandem_entry *entry, const tandem_bytes *tags, size_t count) {
+    tandem_mark **marks = tandem_entry_marks(entry);
+    size_t held = tandem_entry_mark_count(entry), same = 0;
+    while (same < held && same < count && tandem_mark_is_tag(marks[same], tags[same])) same++;
+    return tandem_marks_include(marks, held, tags + same, count - same);
+}
+
 tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, uint64_t now_ms,
                                tandem_buffer *value, void (*visit)(void *, const tandem_mark *),
                                void *context) {

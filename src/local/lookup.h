@@ -40,14 +40,20 @@ static inline bool tandem_entry_young(const tandem_entry *entry, const tandem_lo
 /* Checks the marks of an entry last found alive before `epoch`, and notes it if it still is. */
 bool tandem_entry_recheck(tandem_entry *entry, uint64_t epoch);
 
+/* Whether a marked entry has each of `tags`, in whatever order. */
+bool tandem_entry_includes(tandem_entry *entry, const tandem_bytes *tags, size_t count);
+
 /* Readers mostly declare the tags that the entry was stored with, in the same order. */
 TANDEM_ALWAYS_INLINE bool tandem_entry_has_tags(tandem_entry *entry, const tandem_query *query) {
-    tandem_mark **marks = tandem_entry_marks(entry);
-    size_t count = tandem_entry_extras(entry)->mark_count, same = 0;
-    size_t comparable = tandem_min(count, query->tag_count);
-    while (same < comparable && tandem_mark_is_tag(marks[same], query->tags[same])) same++;
-    return same == query->tag_count ||
-           tandem_marks_include(marks, count, query->tags + same, query->tag_count - same);
+    const char *copy = tandem_entry_tags(entry, tandem_entry_shape(entry));
+    const char *end = copy + tandem_entry_extras(entry)->tag_bytes;
+    for (const tandem_bytes *tag = query->tags, *last = tag + query->tag_count; tag < last; tag++) {
+        if (TANDEM_UNLIKELY(copy == end || (unsigned char)*copy != tag->size ||
+                            !tandem_same(copy + 1, tag->data, tag->size)))
+            return tandem_entry_includes(entry, query->tags, query->tag_count);
+        copy += 1 + tag->size;
+    }
+    return true;
 }
 
 TANDEM_ALWAYS_INLINE bool tandem_entry_answers(tandem_entry *entry, tandem_local *local,
@@ -79,6 +85,12 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_entry_serve(tandem_entry *entry, tande
     return tandem_buffer_assign(value, stored) ? TANDEM_OK : TANDEM_NO_MEMORY;
 }
 
+/* Asks for the lines after the header along with it, so that their misses overlap. */
+TANDEM_ALWAYS_INLINE void tandem_entry_prefetch(const tandem_entry *entry) {
+    for (uintptr_t line = 1; line <= 3; line++)
+        __builtin_prefetch((const void *)((uintptr_t)entry + line * TANDEM_CACHE_LINE));
+}
+
 typedef struct tandem_probe {
     tandem_thread *thread;
     const tandem_place *place;
@@ -91,6 +103,7 @@ typedef struct tandem_probe {
 TANDEM_ALWAYS_INLINE bool tandem_probe_slot(void *context, _Atomic(tandem_entry *) *slot) {
     tandem_probe *probe = context;
     probe->entry = atomic_load_explicit(slot, memory_order_relaxed);
+    tandem_entry_prefetch(probe->entry);
     tandem_hazard_set(probe->thread, TANDEM_HAZARD_ENTRY, probe->entry);
     tandem_hazard_publish(probe->thread);
     return probe->entry && atomic_load(slot) == probe->entry &&

@@ -79,11 +79,11 @@ static void redis_errors_are_all_counted_and_logged_once_a_second(void **state) 
 
 static void the_cheap_clock_is_never_early_even_after_a_suspend(void **state) {
     (void)state;
-    tandem_cheap_clock clock = {.gap_ns = INT64_MIN};
+    tandem_cheap_clock clock = {0};
     for (int i = 0; i < 10000; i++) {
         if (i % 100 == 99) { /* how an hour's suspend leaves it */
-            clock.gap_ns -= INT64_C(3600000000000);
-            clock.offset_ms -= 3600000;
+            clock.wall.tv_sec -= 3600;
+            clock.latest_ms -= 3600000;
         }
         uint64_t before_ms = tandem_now_ms(), latest_ms = tandem_latest_now_ms(&clock);
         assert_true(latest_ms >= before_ms);
