@@ -147,5 +147,7 @@ const redisReply *tandem_batch_reply(const tandem_batch *batch, size_t index, in
 
 const char *tandem_batch_error(const tandem_batch *batch) {
     if (batch->bytes.failed) return "out of memory";
-    return batch->error ? batch->error : "Redis gave no reply that could be used";
+    if (batch->error) return batch->error;
+    return batch->generation ? "Redis gave no reply that could be used"
+                             : "a primary changed during the exchange with Redis";
 }

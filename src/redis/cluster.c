@@ -86,7 +86,7 @@ static void list_members(const survey *round) {
     tandem_pool *pool = &round->topology->client->pool;
     for (tandem_node *node = pool->nodes; node; node = node->next) {
         node->was_listed = node->listed;
-        node->listed = false;
+        node->listed = node->owns_slots;
     }
     for (size_t i = 0; i < round->seen.ranges->elements; i++) {
         const redisReply *range = round->seen.ranges->element[i];
@@ -108,9 +108,11 @@ static bool owns_any(tandem_node *const *owners, const tandem_node *node) {
 
 /* Routes change before the generation does, so that no batch of the new one takes an old route. A
  * primary that lost its slots was replaced if a new one appeared, and otherwise gave them away. */
-static void set_routes(tandem_client *client, tandem_node *const *owners) {
+static void set_routes(tandem_client *client, tandem_node **owners) {
     bool newcomer = false;
     for (size_t slot = 0; slot < TANDEM_SLOT_COUNT; slot++) {
+        /* A node that has forgotten the others must not make us forget them too. */
+        if (!owners[slot]) owners[slot] = client->slots[slot];
         if (!owners[slot]) continue;
         if (client->slots[slot] != owners[slot]) client->slots[slot] = owners[slot];
         newcomer |= !owners[slot]->owns_slots;

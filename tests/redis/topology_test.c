@@ -192,6 +192,15 @@ static void a_primary_vouches_for_itself_only_when_it_is_the_whole_cluster(void 
     assert_routes(r, 0, 0);
 }
 
+static void a_map_with_slots_missing_leaves_their_owners_known(void **state) {
+    rig *r = *state;
+    follow_cluster(r, 1, 0, 1);
+    go_down(r, 1);
+    mock_on(r->mocks[0], "CLUSTER SLOTS", "*1|*3|:0|:8191|*2|$|:%d", mock_port(r->mocks[0]));
+    assert_checks(r, TANDEM_UNAVAILABLE, "no other node");
+    assert_int_equal(r->client.pool.generation, 1);
+}
+
 static void a_node_that_left_is_never_asked_again(void **state) {
     rig *r = *state;
     follow_cluster(r, 1, 1, 2);
@@ -270,6 +279,7 @@ int main(void) {
         RIG_TEST(a_deposed_seed_is_found_out_at_once),
         RIG_TEST(a_node_with_an_old_map_is_passed_over),
         RIG_TEST(a_primary_vouches_for_itself_only_when_it_is_the_whole_cluster),
+        RIG_TEST(a_map_with_slots_missing_leaves_their_owners_known),
         RIG_TEST(a_node_that_left_is_never_asked_again),
         RIG_TEST(a_cluster_that_was_set_up_anew_elsewhere_is_found_through_the_seed),
         RIG_TEST(the_watch_moves_only_once_the_old_owner_has_let_go),

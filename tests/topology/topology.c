@@ -28,13 +28,16 @@ bool reply_has(redisReply *reply, const char *text) {
     return found;
 }
 
-bool topology_reaches(const test_topology *topology, const test_server *server) {
-    if (!server->pid || server == topology->isolated) return false;
+bool topology_is_frozen(const test_server *server) {
     char path[64], state = 0;
     FILE *file = fopen(FORMAT(path, "/proc/%d/stat", server->pid), "re");
     REQUIRE(file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1);
     fclose(file);
-    return state != 'T';
+    return state == 'T';
+}
+
+bool topology_reaches(const test_topology *topology, const test_server *server) {
+    return server->pid && server != topology->isolated && !topology_is_frozen(server);
 }
 
 void topology_launch(const test_topology *topology, test_server *server,
@@ -150,6 +153,20 @@ void topology_settle(test_topology *topology) {
             AWAIT(follows(one, other) || follows(other, one));
     }
     methods(topology)->settle(topology);
+}
+
+static long long replicated_bytes(const test_server *server) {
+    redisReply *info = server_command(server, "INFO replication");
+    long long offset = strtoll(strchr(strstr(info->str, "master_repl_offset"), ':') + 1, NULL, 10);
+    freeReplyObject(info);
+    return offset;
+}
+
+void topology_stop_replication(const test_topology *topology, const test_server *primary) {
+    long long written = replicated_bytes(primary);
+    AWAIT(replicated_bytes(topology_partner(topology, primary)) >= written);
+    server_run(primary, "ACL SETUSER default -psync -sync");
+    server_run(primary, "CLIENT KILL TYPE replica");
 }
 
 void topology_isolate(test_topology *topology, test_server *primary) {

@@ -37,7 +37,7 @@ typedef struct test_topology {
     test_server *sentinels[SENTINEL_COUNT];
     size_t sentinel_count;
 
-    test_server *isolated; /* the rest is private */
+    test_server *isolated; /* by topology_isolate(), or NULL */
     int bus_ports[2 * SHARD_COUNT], bus_reservations[2 * SHARD_COUNT];
 } test_topology;
 
@@ -47,6 +47,8 @@ void topology_destroy(test_topology *topology);
 
 /* Starts a server again after server_kill(). It rejoins by itself. */
 void topology_restart(test_topology *topology, test_server *server);
+
+bool topology_is_frozen(const test_server *server);
 
 /* The primary, as a sentinel or a node sees it now. */
 test_server *topology_primary(const test_topology *topology, int slot);
@@ -63,6 +65,9 @@ void topology_await_primary(const test_topology *topology, int slot, const test_
 
 /* Waits until each shard has one primary, and a replica that has copied it. */
 void topology_settle(test_topology *topology);
+
+/* Lets the replica catch up, then keeps from it all that the primary does until it is restarted. */
+void topology_stop_replication(const test_topology *topology, const test_server *primary);
 
 /* Keeps a primary from learning of a failover, as a partition would, while its clients still reach
  * it. One at a time, until topology_rejoin(), which also settles. */
