@@ -1,10 +1,14 @@
 #include "instance.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum { PATIENCE_MS = 30000 };
+
+/* Enough threads to keep Redis busy while each waits for its reply. */
+enum { FILL_HELPERS = 11 };
 
 static void await_subscription(const bench_instance *instance) {
     for (int waited_ms = 0; !tandem_get_stats(instance->root).subscribed; waited_ms++) {
@@ -42,16 +46,35 @@ tandem_status bench_loader(tandem_load *load, void *instance) {
     return tandem_load_set_value(load, bench_value(((bench_instance *)instance)->value_size));
 }
 
-void bench_instance_fill(bench_instance *instance, size_t first, size_t count) {
-    tandem_stats before = tandem_get_stats(instance->root);
+typedef struct filling {
+    bench_instance *instance;
+    atomic_size_t next;
+    size_t end;
+} filling;
+
+static void *load_keys(void *context) {
+    filling *work = context;
     tandem_buffer value = {0};
     bench_tags tags = {0};
-    for (size_t id = first; id < first + count; id++) {
+    for (size_t id; (id = work->next++) < work->end;) {
         bench_name key = bench_key_of(id);
-        if (instance->tag_count) tags = bench_tags_of(id);
-        bench_instance_read(instance, &key, &tags, &value);
+        if (work->instance->tag_count) tags = bench_tags_of(id);
+        bench_instance_read(work->instance, &key, &tags, &value);
     }
     tandem_buffer_free(&value);
+    return NULL;
+}
+
+void bench_instance_fill(bench_instance *instance, size_t first, size_t count) {
+    tandem_stats before = tandem_get_stats(instance->root);
+    filling work = {instance, first, first + count};
+    pthread_t helpers[FILL_HELPERS];
+    size_t started = 0;
+    while (instance->url && started < FILL_HELPERS &&
+           pthread_create(&helpers[started], NULL, load_keys, &work) == 0)
+        started++;
+    load_keys(&work);
+    while (started) pthread_join(helpers[--started], NULL);
     bench_instance_flush(instance);
     bench_instance_check(instance, &before,
                          &(tandem_stats){.loads = 1, .fills = instance->url != NULL}, count);

@@ -4,7 +4,7 @@
 static const bench_plan many = {.rounds = BENCH_MAX_ROUNDS, .operations = 200, .threads = 1};
 
 /* Each round takes seconds to set up, and times a single call. */
-static const bench_plan singly = {.rounds = 7, .operations = 1, .threads = 1};
+static const bench_plan singly = {.rounds = 5, .operations = 1, .threads = 1};
 
 typedef struct caller {
     bench_instance instance;
