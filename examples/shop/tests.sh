@@ -28,19 +28,19 @@ expect() {
 some='[1-9][0-9]*'
 
 keeps_its_promises() {
-    run 0
+    run 0 --reads 2000
     expect "^Writes +$some prices .* $some discounts .* $some listings" \
         "L1 hits.* $some +[0-9.]+%" "L2 hits.* $some +[0-9.]+%" "Saved +$some " \
         "median [0-9.]+ ms" "P2 .* $some +0$" "P3 .* $some +0$" "P4 .* $some +0$" '^OK'
 }
 
 catches_skipped_invalidations() {
-    run 1 --skip-invalidations
+    run 1 --skip-invalidations --reads 100
     expect "P2 .* $some$" "P3 .* $some$" "P4 .* $some$" 'Values are .* 0$' '^FAILED'
 }
 
 catches_wrong_prices() {
-    run 1 --cache-wrong-prices
+    run 1 --cache-wrong-prices --reads 100
     expect "Values are .* $some$" '^FAILED'
 }
 

@@ -35,7 +35,7 @@ bool client_is_due(const demo_client *client, size_t step, size_t steps) {
 }
 
 bool client_is_past_cutoff(const demo_client *client) {
-    return now_ns() - client->started_ns > CUTOFF_NS;
+    return now_ns() - client->started_ns > CUTOFF_SECONDS * SECOND_NS;
 }
 
 static shop_status ask(demo_client *client, demo_request request, any_value *value, size_t *size) {

@@ -12,10 +12,10 @@
 #include <stdatomic.h>
 
 enum { READERS = 3, WRITER = READERS, PROCESSES = READERS + 1 };
-enum { CHANGES_PER_SECOND = 25, MAX_CHANGES = CHANGES_PER_SECOND * MAX_SECONDS };
 
-/** Traffic that is still unsent this long after the start is left out. */
-#define CUTOFF_NS ((MAX_SECONDS + 2) * SECOND_NS)
+/** Traffic that is still unsent this long after the start is left out, to finish within 30 s. */
+enum { CUTOFF_SECONDS = 18 };
+enum { CHANGES_PER_SECOND = 25, MAX_CHANGES = CHANGES_PER_SECOND * CUTOFF_SECONDS };
 
 typedef enum change_kind { SET_PRICE, SET_DISCOUNT, SET_LISTED, CHANGE_KINDS } change_kind;
 

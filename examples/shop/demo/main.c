@@ -31,13 +31,13 @@ int main(int argc, char **argv) {
     run.cache_name = strrchr(directory, '/') + 1;
 
     run.traffic = run.options.trace ? traffic_from_trace(run.options.trace)
-                                    : traffic_generate(run.options.seconds);
+                                    : traffic_generate((size_t)run.options.reads);
     traffic_stock(&run.traffic, db_path);
     history_start(db_path);
     run.journal = journal_create(run.traffic.request_count);
 
-    printf("Running %d readers and a writer on one SQLite database for about %d s.\n\n", READERS,
-           run.options.seconds);
+    printf("Running %d readers and a writer on one SQLite database for %d to %d s.\n\n", READERS,
+           run.options.seconds, CUTOFF_SECONDS);
     processes_run(work, &run);
     demo_verdict verdict = check_reads(run.journal, db_path);
     processes_end();

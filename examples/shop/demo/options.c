@@ -13,6 +13,7 @@ static const char usage[] =
     "  --url URL             the Redis to use, such as redis://HOST:PORT\n"
     "  --trace FILE          take the reads from FILE: one key per line, plain or compressed\n"
     "  --seconds N           spread the traffic over N seconds, 1 to 10 (default: 10)\n"
+    "  --reads N             without a trace, make up N reads (default: 200000)\n"
     "  --skip-invalidations  a bug for the checks to find: commit and do not invalidate\n"
     "  --cache-wrong-prices  another: cache prices that were never committed\n"
     "  --help\n"
@@ -23,22 +24,23 @@ static const struct option known[] = {
     {"url", required_argument, NULL, 'u'},
     {"trace", required_argument, NULL, 't'},
     {"seconds", required_argument, NULL, 's'},
+    {"reads", required_argument, NULL, 'r'},
     {"skip-invalidations", no_argument, NULL, 'i'},
     {"cache-wrong-prices", no_argument, NULL, 'p'},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
 
-static int parse_seconds(const char *text) {
+static int parse_count(const char *option, const char *text, int max) {
     char *end;
-    long seconds = strtol(text, &end, 10);
-    if (*end || seconds < 1 || seconds > MAX_SECONDS)
-        die("--seconds takes a whole number from 1 to %d, not \"%s\"", MAX_SECONDS, text);
-    return (int)seconds;
+    long count = strtol(text, &end, 10);
+    if (*end || count < 1 || count > max)
+        die("%s takes a whole number from 1 to %d, not \"%s\"", option, max, text);
+    return (int)count;
 }
 
 demo_options options_parse(int argc, char **argv) {
-    demo_options options = {.seconds = MAX_SECONDS};
+    demo_options options = {.seconds = MAX_SECONDS, .reads = 200000};
     for (int at = optind, option; (option = getopt_long(argc, argv, "+:h", known, NULL)) != -1;
          at = optind) {
         switch (option) {
@@ -49,7 +51,10 @@ demo_options options_parse(int argc, char **argv) {
             options.trace = optarg;
             break;
         case 's':
-            options.seconds = parse_seconds(optarg);
+            options.seconds = parse_count("--seconds", optarg, MAX_SECONDS);
+            break;
+        case 'r':
+            options.reads = parse_count("--reads", optarg, MAX_READS);
             break;
         case 'i':
             options.skip_invalidations = true;

@@ -4,12 +4,13 @@
 
 #include <stdbool.h>
 
-enum { MAX_SECONDS = 10 };
+enum { MAX_SECONDS = 10, MAX_READS = 3000000 };
 
 typedef struct demo_options {
     const char *url;
     const char *trace; /**< NULL: generated traffic. */
     int seconds;
+    int reads;
     bool skip_invalidations;
     bool cache_wrong_prices;
 } demo_options;

@@ -1,5 +1,6 @@
 #include "traffic.h"
 
+#include "options.h"
 #include "support.h"
 #include "trace.h"
 
@@ -10,12 +11,12 @@
 #define uthash_fatal(message) die("%s", message)
 #include <uthash.h>
 
-enum { PRODUCTS = 3000, UNKNOWN_SKUS = 100, READS_PER_SECOND = 20000 };
+enum { PRODUCTS = 3000, UNKNOWN_SKUS = 100 };
 
 /* A trace is kept up to the first of these limits, which bound memory and the time to stock the
  * database. The rest is only counted, until TRACE_TIME_NS is up. */
-enum { TRACE_READS = 3000000, TRACE_KEYS = 300000, TRACE_KEY_BYTES = 32 << 20 };
-#define TRACE_TIME_NS (5 * SECOND_NS)
+enum { TRACE_READS = MAX_READS, TRACE_KEYS = 300000, TRACE_KEY_BYTES = 32 << 20 };
+#define TRACE_TIME_NS (4 * SECOND_NS)
 
 enum { FIRST_PRICE_CENTS = 1000 };
 
@@ -58,8 +59,7 @@ static demo_request random_request(unsigned short seed[3]) {
     return request;
 }
 
-demo_traffic traffic_generate(int seconds) {
-    size_t count = (size_t)seconds * READS_PER_SECOND;
+demo_traffic traffic_generate(size_t count) {
     demo_traffic traffic = traffic_create(PRODUCTS + UNKNOWN_SKUS, count);
     for (int id = 1; id <= PRODUCTS + UNKNOWN_SKUS; id++) {
         char sku[16];

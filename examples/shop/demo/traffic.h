@@ -26,7 +26,7 @@ typedef struct demo_traffic {
 } demo_traffic;
 
 /** Products, offers and pages with a Zipf-like popularity, the same on every run. */
-demo_traffic traffic_generate(int seconds);
+demo_traffic traffic_generate(size_t count);
 
 /** A product for each key of a trace, and a read for each line, as far as a run could get. */
 demo_traffic traffic_from_trace(const char *path);

@@ -87,10 +87,17 @@ static void make_change(demo_client *client, demo_change *change) {
     client_probe(client, change->product, false);
 }
 
+static bool has_traffic_left(const demo_run *run) {
+    size_t sent = 0;
+    for (int i = 0; i < READERS; i++) sent += run->journal->logs[i].requests_sent;
+    return sent < run->traffic.request_count;
+}
+
 void writer_run(demo_client *client) {
     demo_journal *journal = client->run->journal;
     unsigned count = (unsigned)client->run->options.seconds * CHANGES_PER_SECOND;
-    for (unsigned number = 0; number < count && !client_is_past_cutoff(client); number++) {
+    for (unsigned number = 0; number < MAX_CHANGES && !client_is_past_cutoff(client); number++) {
+        if (number >= count && !has_traffic_left(client->run)) break;
         while (!client_is_due(client, number, count)) nap(MS_NS);
         journal->changes[number] = plan(client, number);
         make_change(client, &journal->changes[number]);
