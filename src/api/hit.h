@@ -18,6 +18,13 @@ TANDEM_ALWAYS_INLINE bool tandem_hit_options(const tandem_options *options, tand
     return true;
 }
 
+/* Takes the query by value, so that the caller's can stay in registers. */
+__attribute__((noinline, cold, unused)) static tandem_status
+tandem_hit_locked(tandem_engine *engine, tandem_query query, uint64_t now_ms,
+                  tandem_buffer *value) {
+    return tandem_local_get(&engine->local, &query, now_ms, value, NULL, NULL);
+}
+
 /* TANDEM_OK, TANDEM_NOT_FOUND, or TANDEM_MISS if the long way must be taken. */
 TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_bytes key,
                                                   const tandem_options *options,
@@ -26,15 +33,15 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_by
     if (TANDEM_UNLIKELY(!thread || thread->load || !cache || !value || !key.data ||
                         key.size > TANDEM_MAX_KEY_SIZE))
         return TANDEM_MISS;
+    uint64_t now_ms = tandem_latest_now_ms(&thread->clock);
     tandem_engine *engine = tandem_engine_of(cache);
     tandem_ask ask = {.scope = &cache->scope, .schema = engine->settings.schema};
     if (options && !tandem_hit_options(options, &ask)) return TANDEM_MISS;
 
     tandem_query query = tandem_query_of(engine, &ask, key);
-    uint64_t now_ms = tandem_latest_now_ms(&thread->clock);
     tandem_status status =
         TANDEM_UNLIKELY(engine->local.hits_lock)
-            ? tandem_local_get(&engine->local, &query, now_ms, value, NULL, NULL)
+            ? tandem_hit_locked(engine, query, now_ms, value)
             : tandem_local_try_get(&engine->local, thread, &query, now_ms, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {
         if (status != TANDEM_NOT_FOUND) return TANDEM_MISS;

@@ -18,21 +18,26 @@
 static inline uint64_t tandem_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static inline uint64_t tandem_max(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
+/* `width` is a constant, up to 8. */
+TANDEM_ALWAYS_INLINE uint64_t tandem_word_at(const char *at, size_t width) {
+    uint64_t word = 0;
+    memcpy(&word, at, width);
+    return word;
+}
+
 /* Whether the `width` bytes at each end differ, for a `size` of `width` to twice that. */
 TANDEM_ALWAYS_INLINE bool tandem_ends_differ(const char *a, const char *b, size_t size,
                                              size_t width) {
-    uint64_t words[4] = {0};
-    memcpy(&words[0], a, width);
-    memcpy(&words[1], b, width);
-    memcpy(&words[2], a + size - width, width);
-    memcpy(&words[3], b + size - width, width);
-    return (words[0] ^ words[1]) | (words[2] ^ words[3]);
+    size_t last = size - width;
+    return tandem_word_at(a, width) != tandem_word_at(b, width) ||
+           tandem_word_at(a + last, width) != tandem_word_at(b + last, width);
 }
 
 /* Most keys and tags are short, and a call to memcmp would be a tenth of an L1 hit. */
 TANDEM_ALWAYS_INLINE bool tandem_same(const void *a, const void *b, size_t size) {
-    if (size >= 8) return size <= 16 ? !tandem_ends_differ(a, b, size, 8) : !memcmp(a, b, size);
-    if (size >= 4) return !tandem_ends_differ(a, b, size, 4);
+    if (TANDEM_LIKELY(size - 8 <= 8)) return !tandem_ends_differ(a, b, size, 8);
+    if (size > 16) return !memcmp(a, b, size);
+    if (TANDEM_LIKELY(size >= 4)) return !tandem_ends_differ(a, b, size, 4);
     if (size >= 2) return !tandem_ends_differ(a, b, size, 2);
     return size == 0 || *(const char *)a == *(const char *)b;
 }

@@ -12,10 +12,13 @@
 
 uint64_t tandem_hash(tandem_bytes bytes, uint64_t seed);
 
-/* The same, with the case of a short key compiled into the caller. */
-__attribute__((flatten)) TANDEM_ALWAYS_INLINE uint64_t tandem_hash_inline(tandem_bytes bytes,
-                                                                          uint64_t seed) {
-    if (TANDEM_LIKELY(bytes.size <= 16)) return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
+/* The same, with the case of a short key compiled into the caller. A compiler will not do that with
+ * xxHash's public function, so this names the part of it that version 0.8 uses for such keys. */
+TANDEM_ALWAYS_INLINE uint64_t tandem_hash_inline(tandem_bytes bytes, uint64_t seed) {
+#if defined XXH_INLINE_ALL && XXH_VERSION_NUMBER / 100 == 8
+    if (TANDEM_LIKELY(bytes.size <= 16))
+        return XXH3_len_0to16_64b(bytes.data, bytes.size, XXH3_kSecret, seed);
+#endif
     return tandem_hash(bytes, seed);
 }
 

@@ -1,12 +1,12 @@
-/* One cached value in one allocation:
+/* One cached value in one allocation, with the parts in brackets only if it is marked:
  *
- *     header (24 bytes) | extras (24, if marked) | key | value | tags, pointers to marks (if
- * marked)
+ *     header (24 bytes) | [extras (24)] | key | value | [tags] | span (5) | [marks] | [details]
  *
- * An entry is marked if it has a mark or a schema. The tags are a copy of its first few, each after
- * a byte of size, which spares a reader that declares them a cache miss for each mark.
- * Once in a table it does not change, except for
- * its links, its count of uses and the epoch at which it was last found alive. */
+ * An entry is marked if it has a mark, a schema or details. The tags are a copy of its first few,
+ * each after a byte of size, which spares a reader that declares them a cache miss for each mark.
+ * The span is the time from when its value was made to its expiry. Once in a table it does not
+ * change, except for its links, its count of uses, the epoch at which it was last found alive, and
+ * `next_refresh_ms`. */
 #ifndef TANDEM_LOCAL_ENTRY_H
 #define TANDEM_LOCAL_ENTRY_H
 
@@ -18,6 +18,7 @@
 #define TANDEM_NOT_FOUND_SIZE ((UINT32_C(1) << 27) - 1)
 #define TANDEM_MAX_USES 3
 #define TANDEM_MAX_TAG_BYTES 64
+#define TANDEM_SPAN_SIZE 5
 
 typedef struct tandem_entry {
     union { /* guarded by the shard's lock */
@@ -49,9 +50,19 @@ typedef struct tandem_extras {
     const tandem_mark *scope; /* the namespace that holds the key; it is one of the marks */
     _Atomic uint64_t alive_at;
     uint16_t mark_count;
-    uint16_t tag_bytes;
+    uint8_t tag_bytes;
+    bool has_details;
     uint32_t schema;
 } tandem_extras;
+
+/* Of an entry that has a version, or is of use after plain hits on it have ended. */
+typedef struct tandem_details {
+    uint64_t version;
+    uint64_t ends_ms;         /* when its value expires */
+    uint64_t local_until_ms;  /* when local_ttl ends */
+    uint64_t kept_until_ms;   /* when nobody can want it any more */
+    uint64_t next_refresh_ms; /* guarded by the shard's lock */
+} tandem_details;
 
 TANDEM_ALWAYS_INLINE tandem_shape tandem_entry_shape(const tandem_entry *entry) {
     return (tandem_shape){.word = atomic_load_explicit(&entry->shape, memory_order_relaxed)};
@@ -81,6 +92,7 @@ TANDEM_ALWAYS_INLINE char *tandem_entry_key(tandem_entry *entry) {
 
 /* The size of an entry with this many bytes of key, value and tags. */
 static inline size_t tandem_entry_size(bool marked, size_t bytes, size_t mark_count) {
+    bytes += TANDEM_SPAN_SIZE;
     if (!marked) return sizeof(tandem_entry) + bytes;
     size_t words = (bytes + sizeof(void *) - 1) / sizeof(void *);
     return sizeof(tandem_entry) + sizeof(tandem_extras) + (words + mark_count) * sizeof(void *);
@@ -104,10 +116,21 @@ static inline tandem_mark **tandem_entry_marks(tandem_entry *entry) {
     return (tandem_mark **)((char *)entry + tandem_entry_size(true, tandem_entry_bytes(entry), 0));
 }
 
+static inline char *tandem_entry_span(tandem_entry *entry) {
+    return tandem_entry_key(entry) + tandem_entry_bytes(entry);
+}
+
+/* NULL if it has none. */
+static inline tandem_details *tandem_entry_details(tandem_entry *entry) {
+    if (!entry->marked || !tandem_entry_extras(entry)->has_details) return NULL;
+    return (tandem_details *)(tandem_entry_marks(entry) + tandem_entry_mark_count(entry));
+}
+
 /* The memory that it takes, without its marks, which are shared. */
 static inline size_t tandem_entry_cost(tandem_entry *entry) {
-    return tandem_heap_size(tandem_entry_size(entry->marked, tandem_entry_bytes(entry),
-                                              tandem_entry_mark_count(entry)));
+    size_t size =
+        tandem_entry_size(entry->marked, tandem_entry_bytes(entry), tandem_entry_mark_count(entry));
+    return tandem_heap_size(size + (tandem_entry_details(entry) ? sizeof(tandem_details) : 0));
 }
 
 /* Whether none of the marks of a marked entry has been killed since it was made. */

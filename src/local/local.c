@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#include <endian.h>
+
 /* More shards mean less waiting for locks, but an entry must fit in half of one. */
 enum { USUAL_SHARD_BYTES = 4 << 20, USUAL_MAX_SHARDS = 64 };
 
@@ -103,9 +105,11 @@ static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_by
     tandem_extras *extras = tandem_entry_extras(entry);
     *extras = (tandem_extras){.scope = item->place.scope,
                               .mark_count = (uint16_t)item->label_count,
-                              .tag_bytes = (uint16_t)tags.size,
+                              .tag_bytes = (uint8_t)tags.size,
+                              .has_details = item->details != NULL,
                               .schema = item->schema};
     memcpy(tandem_entry_tags(entry, tandem_entry_shape(entry)), tags.data, tags.size);
+    if (item->details) *tandem_entry_details(entry) = *item->details;
     uint64_t epoch;
     if (!tandem_marks_retain(marks, item->labels, item->label_count, tandem_entry_marks(entry),
                              &epoch))
@@ -117,11 +121,12 @@ static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_by
 tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
                                    tandem_entry **entry) {
     *entry = NULL;
-    bool marked = item->label_count || item->schema;
+    bool marked = item->label_count || item->schema || item->details;
     char copy[TANDEM_MAX_TAG_BYTES];
     tandem_bytes tags = {copy, copy_tags(item, copy)};
     size_t size = tandem_entry_size(marked, item->place.key.size + item->value.size + tags.size,
                                     item->label_count);
+    if (item->details) size += sizeof *item->details;
     tandem_status status = check_size(local, item, size);
     if (status != TANDEM_OK) return status;
 
@@ -132,6 +137,9 @@ tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
         free(made);
         return tandem_no_memory();
     }
+    uint64_t span_ms =
+        htole64(tandem_min(made->expires_ms - item->made_ms, TANDEM_LATEST_EXPIRY_MS));
+    memcpy(tandem_entry_span(made), &span_ms, TANDEM_SPAN_SIZE);
     *entry = made;
     return TANDEM_OK;
 }

@@ -61,6 +61,8 @@ typedef struct tandem_item {
     const tandem_label *labels; /* all that it dies with, its namespaces included */
     size_t label_count;
     uint64_t era, began_ms, expires_ms;
+    uint64_t made_ms;              /* it may be from before the clock began, and so wrap round */
+    const tandem_details *details; /* or NULL */
 } tandem_item;
 
 /* `local` must be zeroed. After a failure there is nothing to destroy. */

@@ -1,5 +1,7 @@
 #include "local/lookup.h"
 
+#include <endian.h>
+
 bool tandem_entry_recheck(tandem_entry *entry, uint64_t epoch) {
     if (!tandem_entry_marks_live(entry)) return false;
     atomic_store_explicit(&tandem_entry_extras(entry)->alive_at, epoch, memory_order_relaxed);
@@ -13,9 +15,24 @@ bool tandem_entry_includes(tandem_entry *entry, const tandem_bytes *tags, size_t
     return tandem_marks_include(marks, held, tags + same, count - same);
 }
 
+static tandem_sighting sight(tandem_entry *entry, const tandem_local *local,
+                             const tandem_verdicts *verdicts) {
+    uint64_t span_ms = 0, expires_ms = entry->expires_ms;
+    memcpy(&span_ms, tandem_entry_span(entry), TANDEM_SPAN_SIZE);
+    return (tandem_sighting){.made_ms = expires_ms - le64toh(span_ms),
+                             .expires_ms = expires_ms,
+                             .proven_until_ms =
+                                 tandem_max(tandem_entry_vouched_until(entry, verdicts),
+                                            tandem_entry_young_until(entry, local)),
+                             .vouched = verdicts->now_ms < verdicts->proof >> TANDEM_ERA_BITS,
+                             .details = tandem_entry_details(entry),
+                             .marks = entry->marked ? tandem_entry_marks(entry) : NULL,
+                             .mark_count = tandem_entry_mark_count(entry)};
+}
+
 tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, uint64_t now_ms,
-                               tandem_buffer *value, void (*visit)(void *, const tandem_mark *),
-                               void *context) {
+                               tandem_buffer *value,
+                               bool (*accept)(void *, const tandem_sighting *), void *context) {
     tandem_verdicts verdicts = tandem_local_verdicts(local, now_ms);
     tandem_shard *shard = tandem_local_shard(local, query->place.hash);
     tandem_status status = TANDEM_MISS;
@@ -23,11 +40,16 @@ tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, u
     uint32_t slot = tandem_shard_find(shard, &query->place);
     tandem_entry *entry =
         slot == TANDEM_NO_SLOT ? NULL : tandem_table_at(shard->ranking.table, slot);
-    if (entry && tandem_entry_answers(entry, local, query, &verdicts)) {
+    bool serves = entry && tandem_entry_answers(entry, local, query, &verdicts);
+    if (serves && accept) {
+        tandem_sighting sighting = sight(entry, local, &verdicts);
+        serves = accept(context, &sighting);
+    } else if (serves) {
+        serves = tandem_entry_timely(entry, local, &verdicts);
+    }
+    if (serves) {
         status = tandem_entry_serve(entry, value);
         if (local->hits_lock) local->commons.policy->touch(&shard->ranking, slot);
-        for (size_t i = 0; visit && i < tandem_entry_mark_count(entry); i++)
-            visit(context, tandem_entry_marks(entry)[i]);
     }
     pthread_mutex_unlock(&shard->lock);
     return status;

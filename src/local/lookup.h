@@ -18,11 +18,9 @@ TANDEM_ALWAYS_INLINE tandem_verdicts tandem_local_verdicts(tandem_local *local, 
         proof, atomic_load_explicit(&local->first_live_era, memory_order_acquire), now_ms};
 }
 
-/* Whether it has neither expired nor been cleared. */
-TANDEM_ALWAYS_INLINE bool tandem_entry_current(const tandem_entry *entry,
+TANDEM_ALWAYS_INLINE bool tandem_entry_cleared(const tandem_entry *entry,
                                                const tandem_verdicts *verdicts) {
-    return verdicts->now_ms < entry->expires_ms &&
-           tandem_entry_shape(entry).era >= verdicts->first_live_era;
+    return tandem_entry_shape(entry).era < verdicts->first_live_era;
 }
 
 TANDEM_ALWAYS_INLINE bool tandem_entry_in_session(const tandem_entry *entry,
@@ -30,11 +28,17 @@ TANDEM_ALWAYS_INLINE bool tandem_entry_in_session(const tandem_entry *entry,
     return tandem_entry_shape(entry).era >= (verdicts->proof & TANDEM_ERA_MASK);
 }
 
-static inline bool tandem_entry_young(const tandem_entry *entry, const tandem_local *local,
-                                      uint64_t now_ms) {
+/* Until when it is proven by its age alone. */
+static inline uint64_t tandem_entry_young_until(const tandem_entry *entry,
+                                                const tandem_local *local) {
     uint64_t expires_ms = entry->expires_ms, life_ms = entry->life_ms;
-    return life_ms <= TANDEM_LONGEST_LIFE_MS &&
-           now_ms < expires_ms - life_ms + local->max_staleness_ms;
+    return life_ms <= TANDEM_LONGEST_LIFE_MS ? expires_ms - life_ms + local->max_staleness_ms : 0;
+}
+
+/* Until when it is proven by the session. */
+TANDEM_ALWAYS_INLINE uint64_t tandem_entry_vouched_until(const tandem_entry *entry,
+                                                         const tandem_verdicts *verdicts) {
+    return tandem_entry_in_session(entry, verdicts) ? verdicts->proof >> TANDEM_ERA_BITS : 0;
 }
 
 /* Checks the marks of an entry last found alive before `epoch`, and notes it if it still is. */
@@ -56,14 +60,20 @@ TANDEM_ALWAYS_INLINE bool tandem_entry_has_tags(tandem_entry *entry, const tande
     return true;
 }
 
+/* Whether it is unexpired and proven. */
+TANDEM_ALWAYS_INLINE bool tandem_entry_timely(const tandem_entry *entry, const tandem_local *local,
+                                              const tandem_verdicts *verdicts) {
+    uint64_t now_ms = verdicts->now_ms;
+    return TANDEM_LIKELY(now_ms < entry->expires_ms) &&
+           (TANDEM_LIKELY(now_ms < tandem_entry_vouched_until(entry, verdicts)) ||
+            now_ms < tandem_entry_young_until(entry, local));
+}
+
+/* Whether it is what was asked for, and has not been invalidated. */
 TANDEM_ALWAYS_INLINE bool tandem_entry_answers(tandem_entry *entry, tandem_local *local,
                                                const tandem_query *query,
                                                const tandem_verdicts *verdicts) {
-    if (TANDEM_UNLIKELY(!tandem_entry_current(entry, verdicts))) return false;
-    bool vouched = tandem_entry_in_session(entry, verdicts) &&
-                   verdicts->now_ms < verdicts->proof >> TANDEM_ERA_BITS;
-    if (TANDEM_UNLIKELY(!vouched) && !tandem_entry_young(entry, local, verdicts->now_ms))
-        return false;
+    if (TANDEM_UNLIKELY(tandem_entry_cleared(entry, verdicts))) return false;
     if (!entry->marked) return !query->tag_count && !query->schema;
 
     tandem_extras *extras = tandem_entry_extras(entry);
@@ -111,11 +121,20 @@ TANDEM_ALWAYS_INLINE bool tandem_probe_slot(void *context, _Atomic(tandem_entry 
            tandem_entry_is_at(probe->entry, probe->place);
 }
 
-/* Reads under the shard's lock, and shows `visit`, if given, each mark of the entry that it serves.
+/* An entry that answers a query, if it is timely enough. */
+typedef struct tandem_sighting {
+    uint64_t made_ms, expires_ms, proven_until_ms;
+    bool vouched; /* the session is, now; the entry may be of an earlier one */
+    tandem_details *details;
+    tandem_mark *const *marks;
+    size_t mark_count;
+} tandem_sighting;
+
+/* Reads under the shard's lock. `accept`, if given, decides in place of tandem_entry_timely().
  * Returns TANDEM_OK, TANDEM_NOT_FOUND, TANDEM_MISS, or TANDEM_NO_MEMORY with no message. */
 tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, uint64_t now_ms,
-                               tandem_buffer *value, void (*visit)(void *, const tandem_mark *),
-                               void *context);
+                               tandem_buffer *value,
+                               bool (*accept)(void *, const tandem_sighting *), void *context);
 
 /* The same with no lock, for a policy whose hits need none. It may miss a key that a writer is
  * replacing or moving. `now_ms` may be late, but not early. */
@@ -133,6 +152,7 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_local_try_get(tandem_local *local, tan
     tandem_status status = TANDEM_MISS;
     if (TANDEM_LIKELY(atomic_load(probe.published) == probe.table) &&
         tandem_table_search(probe.table, hash, tandem_probe_slot, &probe) != TANDEM_NO_SLOT &&
+        tandem_entry_timely(probe.entry, local, &verdicts) &&
         tandem_entry_answers(probe.entry, local, query, &verdicts))
         status = tandem_entry_serve(probe.entry, value);
     tandem_hazard_set(thread, TANDEM_HAZARD_ENTRY, NULL);

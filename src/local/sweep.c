@@ -10,10 +10,12 @@ enum {
 
 /* When an entry will be dead for good, as far as can be told now; 0 if it is. */
 static uint64_t end_of(tandem_entry *entry, tandem_local *local, const tandem_verdicts *verdicts) {
-    if (!tandem_entry_current(entry, verdicts)) return 0;
+    const tandem_details *details = tandem_entry_details(entry);
+    uint64_t end_ms = details ? details->kept_until_ms : entry->expires_ms;
+    if (verdicts->now_ms >= end_ms || tandem_entry_cleared(entry, verdicts)) return 0;
     if (entry->marked && !tandem_entry_marks_live(entry)) return 0;
-    if (tandem_entry_in_session(entry, verdicts)) return entry->expires_ms;
-    return tandem_entry_young(entry, local, verdicts->now_ms) ? verdicts->now_ms + 1 : 0;
+    if (tandem_entry_in_session(entry, verdicts)) return end_ms;
+    return verdicts->now_ms < tandem_entry_young_until(entry, local) ? verdicts->now_ms + 1 : 0;
 }
 
 static void sweep_bucket(tandem_local *local, tandem_shard *shard,
