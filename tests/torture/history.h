@@ -1,0 +1,95 @@
+/* All that happened in a run, in memory that its processes share.
+ *
+ * A cached value is the number of the event that made it, so each read names its value's origin.
+ * An event begins before its call and ends after it, on one clock. So the recorded order can only
+ * be weaker than the real one, and a stalled process cannot cause a false alarm.
+ * Threads: any may append. An event is its appender's alone until the run is over. */
+#ifndef TANDEM_TESTS_TORTURE_HISTORY_H
+#define TANDEM_TESTS_TORTURE_HISTORY_H
+
+#include "torture/keys.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MILLISECOND INT64_C(1000000)
+#define NEVER INT64_MAX
+
+typedef enum {
+    EVENT_NONE, /* its process was killed while appending it */
+    EVENT_READ,
+    EVENT_LOAD,
+    EVENT_INVALIDATION,
+    EVENT_SET,
+    EVENT_FLUSH,
+    EVENT_TROUBLE, /* the instance's statistics show that Redis failed it, or a wait timed out */
+    EVENT_FAULT    /* from its injection until all workers have recovered */
+} event_kind;
+
+typedef enum {
+    READ_FRESH = 1 << 0,
+    READ_NO_LOADER = 1 << 1,
+    READ_FROM_REDIS = 1 << 2,
+    READ_SHORT_LIVED = 1 << 3,  /* what it stores expires within the run */
+    FLUSH_NEW_SESSION = 1 << 4, /* the instance's first since it subscribed again */
+    FAULT_DEPOSES = 1 << 5,     /* a replaced primary goes on answering */
+    FAULT_SPARES_LOADS = 1 << 6 /* no reason for a second load */
+} event_flag;
+
+typedef uint32_t event_id; /* 0: none */
+
+typedef struct event {
+    int64_t began_ns, ended_ns; /* NEVER, if its process was killed first */
+    group_set groups;           /* those that cover what it made, or must cover what it reads */
+    event_id source; /* a read: the load or set that made its value. A load: its inner read */
+    event_id cause;  /* a load: the read that ran it */
+    uint16_t name, instance, flags;
+    uint8_t kind, operation, status;
+} event;
+
+/* A line of an instance's log, or from the supervisor, which is instance 0. */
+typedef struct note {
+    int64_t at_ns;
+    unsigned instance;
+    char text[180];
+} note;
+
+enum { NOTE_CAPACITY = 1 << 16 };
+
+typedef struct history {
+    int64_t began_ns, max_staleness_ns;
+    size_t capacity;
+    _Atomic size_t event_count, note_count;
+    _Atomic unsigned instance_count;
+    note notes[NOTE_CAPACITY];
+    event events[];
+} history;
+
+int64_t now_ns(void);
+
+/* The size of a history, which history_init() expects to be zeroed. */
+size_t history_size(size_t capacity);
+void history_init(history *past, size_t capacity, int64_t max_staleness_ms);
+
+/* Appends `draft`, as beginning now. */
+event *history_begin(history *past, event draft);
+void history_end(event *begun, int status);
+
+void history_note(history *past, unsigned instance, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+static inline event_id id_of(const history *past, const event *appended) {
+    return (event_id)(appended - past->events);
+}
+
+/* NULL if there is none. */
+static inline const event *event_at(const history *past, event_id id) {
+    return id && id < past->event_count ? &past->events[id] : NULL;
+}
+
+#define FOR_EACH_EVENT(each, past)                                                                 \
+    for (const event *(each) = (past)->events + 1, *last = (past)->events + (past)->event_count;   \
+         (each) < last; (each)++)
+
+#endif

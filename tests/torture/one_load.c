@@ -1,0 +1,55 @@
+/* P5: concurrent misses run one loader, unless something gives them a reason to run two. */
+#include "torture/judge.h"
+
+#include <tandem.h>
+
+/* A lease that its holder has not renewed, being paused or starved, lapses after this long. */
+#define LEASE_NS (3000 * MILLISECOND)
+
+static int64_t earliest(const event *one, const event *other) {
+    return one->began_ns < other->began_ns ? one->began_ns : other->began_ns;
+}
+
+static const event *read_behind(const history_index *index, const event *load) {
+    return &index->past->events[load->cause];
+}
+
+/* Whether `load`, or a value that it read, was invalidated or let down by Redis in that time. */
+static bool was_disturbed(const history_index *index, const event *load, int64_t since_ns,
+                          int64_t until_ns) {
+    /* A fill with late tags is dropped for an announcement, which may come this much later. */
+    if (shape_of(load->name) == SHAPE_LATE_TAGGED || load->source)
+        since_ns -= index->past->max_staleness_ns;
+    if (index_find(index, DISTURBED, 0, 0, until_ns).rank_ns > since_ns) return true;
+    const event *read = read_behind(index, load);
+    for (const event *origin = load; origin; origin = read ? origin_of(index, read) : NULL) {
+        if (index_find_covering(index, INVALIDATING, 0, read, origin, until_ns).rank_ns > since_ns)
+            return true;
+        read = event_at(index->past, origin->source);
+    }
+    return false;
+}
+
+/* Whether `read` had to take the value of `load`, rather than begin its own at `until_ns`. */
+static bool had_to_share(const history_index *index, const event *load, const event *read,
+                         int64_t until_ns) {
+    const event *leader = read_behind(index, load);
+    int64_t since_ns = earliest(leader, read);
+    return load->ended_ns != NEVER && read->began_ns < load->ended_ns &&
+           load->status != TANDEM_LOAD_FAILED && !(leader->flags & READ_SHORT_LIVED) &&
+           !(read->groups & ~load->groups) && until_ns - since_ns < LEASE_NS &&
+           !was_disturbed(index, load, since_ns, until_ns);
+}
+
+void judge_loads(verdict *found, const event *earlier, const event *later) {
+    const event *read = read_behind(&found->index, later);
+    int64_t until_ns = later->began_ns > earlier->began_ns ? later->began_ns : earlier->began_ns;
+    if (!had_to_share(&found->index, earlier, read, until_ns)) return;
+    found->tallies[P5].judged++;
+    convict(found, P5, (violation){"it ran a second loader", read, earlier});
+}
+
+void judge_sharing(verdict *found, const event *read, const event *origin) {
+    found->tallies[P5].judged +=
+        origin->kind == EVENT_LOAD && had_to_share(&found->index, origin, read, read->ended_ns);
+}
