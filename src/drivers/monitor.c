@@ -56,11 +56,13 @@ static tandem_status beat(tandem_monitor *monitor) {
     tandem_node *subscribed = tandem_bus_node(monitor->bus);
     if (!subscribed) return status == TANDEM_OK ? begin_session(monitor, began_ms) : status;
     if (status == TANDEM_OK) status = watch_root(monitor);
-    if (subscribed != monitor->topology.watched || subscribed->broken ||
+    if (subscribed != monitor->topology.watched ||
         engine->session.generation != client->pool.generation)
         tandem_bus_hang_up(monitor->bus);
     else if (status == TANDEM_OK)
         tandem_bus_request_heartbeat(monitor->bus, began_ms);
+    else /* it vouches for nothing, but shows whether the subscription is alive */
+        tandem_bus_request_trip(monitor->bus);
     return status;
 }
 

@@ -38,16 +38,16 @@ void tandem_engine_destroy(tandem_engine *engine) {
 
 void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase) {
     if (phase == TANDEM_FORK_CHILD) {
+        pthread_mutex_init(&engine->journal.lock, NULL); /* it changes only under apply_lock */
+        tandem_flights_forget(&engine->flights);
         tandem_claims_forget(engine);
         engine->session.id = 0;
         engine->retry.running = false;
         engine->unfilled_bytes = 0;
     }
     tandem_mutex_at_fork(&engine->apply_lock, phase);
-    tandem_flights_at_fork(&engine->flights, phase);
     tandem_local_at_fork(&engine->local, phase);
     tandem_mutex_at_fork(&engine->claims.lock, phase);
-    tandem_mutex_at_fork(&engine->journal.lock, phase);
     tandem_mutex_at_fork(&engine->queue.lock, phase);
 }
 

@@ -13,21 +13,10 @@ void tandem_flights_destroy(tandem_flights *flights) {
         pthread_mutex_destroy(&flights->stripes[i].lock);
 }
 
-/* The threads that were on them are gone, unless a loader forked: that one still lands. */
-static void forget_all(tandem_flights *flights) {
-    for (size_t i = 0; i < TANDEM_FLIGHT_BUCKETS; i++) {
-        for (tandem_flight *flight = flights->buckets[i]; flight; flight = flight->next) {
-            flight->listed = false;
-            flight->passengers = NULL;
-        }
-        if (flights->buckets[i]) flights->buckets[i] = NULL;
-    }
-}
-
-void tandem_flights_at_fork(tandem_flights *flights, tandem_fork_phase phase) {
-    if (phase == TANDEM_FORK_CHILD) forget_all(flights);
-    for (size_t i = 0; i < TANDEM_FLIGHT_STRIPES; i++)
-        tandem_mutex_at_fork(&flights->stripes[i].lock, phase);
+void tandem_flights_forget(tandem_flights *flights) {
+    tandem_flights_init(flights, flights->seed);
+    memset((void *)flights->buckets, 0, sizeof flights->buckets);
+    flights->forks++;
 }
 
 static size_t bucket_of(const tandem_flights *flights, tandem_bytes text) {
@@ -57,8 +46,7 @@ static tandem_flight *create(const tandem_boarding *boarding, tandem_bytes text,
                              tandem_op *leader) {
     tandem_flight *flight = malloc(sizeof *flight + text.size);
     if (!flight) return NULL;
-    *flight = (tandem_flight){.listed = true,
-                              .references = 1,
+    *flight = (tandem_flight){.references = 1,
                               .leader = leader,
                               .start = boarding->start,
                               .schema = boarding->schema,
@@ -81,6 +69,7 @@ bool tandem_flight_board(tandem_flights *flights, const tandem_boarding *boardin
         flight->references++;
         DL_APPEND(flight->passengers, seat);
     } else if ((flight = create(boarding, text, bucket, seat->op))) {
+        flight->forks = flights->forks;
         DL_PREPEND(flights->buckets[bucket], flight);
     }
     seat->flight = flight;
@@ -124,9 +113,8 @@ void tandem_flight_land(tandem_flights *flights, tandem_seat *seat, tandem_statu
     tandem_flight *flight = seat->flight;
     if (!flight) return;
     pthread_mutex_t *lock = lock_bucket(flights, flight->bucket);
-    if (flight->listed) DL_DELETE(flights->buckets[flight->bucket], flight);
-    flight->listed = false;
-    bool awaited = flight->passengers != NULL;
+    bool listed = flight->forks == flights->forks, awaited = listed && flight->passengers;
+    if (listed) DL_DELETE(flights->buckets[flight->bucket], flight);
     pthread_mutex_unlock(lock);
     if (awaited) {
         stow(flight, status, result);

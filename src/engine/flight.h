@@ -10,8 +10,7 @@
 #include "engine/op.h"
 #include "engine/result.h"
 
-/* Few enough that fork() can hold every lock of a cache under ThreadSanitizer. */
-#define TANDEM_FLIGHT_STRIPES 16
+#define TANDEM_FLIGHT_STRIPES 64
 #define TANDEM_FLIGHT_BUCKETS 4096
 
 typedef struct tandem_flight tandem_flight;
@@ -26,7 +25,7 @@ typedef struct tandem_seat {
 
 struct tandem_flight {
     tandem_flight *prev, *next;
-    bool listed;
+    unsigned forks;
     _Atomic size_t references;
     tandem_op *leader;
     tandem_seat *passengers;
@@ -48,11 +47,14 @@ typedef struct tandem_flights {
     } stripes[TANDEM_FLIGHT_STRIPES];
     tandem_flight *buckets[TANDEM_FLIGHT_BUCKETS];
     uint64_t seed;
+    unsigned forks;
 } tandem_flights;
 
 void tandem_flights_init(tandem_flights *flights, uint64_t seed);
 void tandem_flights_destroy(tandem_flights *flights);
-void tandem_flights_at_fork(tandem_flights *flights, tandem_fork_phase phase);
+
+/* In a forked child. If a loader forked, its flight still lands, with no passengers. */
+void tandem_flights_forget(tandem_flights *flights);
 
 /* Wakes the leaders of a key, whose lease has gone. The kind of `name` is ignored. */
 void tandem_flights_wake(tandem_flights *flights, tandem_bytes name);

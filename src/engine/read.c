@@ -98,14 +98,20 @@ static tandem_need await_landing(tandem_op *op, uint64_t now_ms) {
 
 /* ---- Choosing ---- */
 
+static bool inherit_if_timely(void *dependent, const tandem_sighting *entry) {
+    if (tandem_now_ms() >= entry->expires_ms) return false;
+    for (size_t i = 0; i < entry->mark_count; i++)
+        tandem_load_inherit_mark(dependent, entry->marks[i]);
+    return true;
+}
+
 static bool is_in_l1(tandem_read *read, uint64_t now_ms) {
     tandem_engine *engine = read->engine;
     const tandem_ask *ask = &read->request.ask;
     if (ask->fresh) return false;
     tandem_query query = tandem_query_of(engine, ask, tandem_key_of(ask->scope, read->sought.name));
-    read->status =
-        tandem_local_get(&engine->local, &query, now_ms, read->request.value,
-                         read->dependent ? tandem_load_inherit_mark : NULL, read->dependent);
+    read->status = tandem_local_get(&engine->local, &query, now_ms, read->request.value,
+                                    read->dependent ? inherit_if_timely : NULL, read->dependent);
     if (read->status == TANDEM_NO_MEMORY) read->status = tandem_no_memory();
     if (read->status != TANDEM_MISS) tandem_count(&engine->report, local_hits);
     return read->status != TANDEM_MISS;

@@ -1,9 +1,8 @@
 /* One cached value in one allocation, with the parts in brackets only if it is marked:
  *
- *     header (24 bytes) | [extras (24)] | key | value | [tags] | span (5) | [marks] | [details]
+ *     header (24 bytes) | [extras (32)] | key | value | span (5) | [marks] | [details]
  *
- * An entry is marked if it has a mark, a schema or details. The tags are a copy of its first few,
- * each after a byte of size, which spares a reader that declares them a cache miss for each mark.
+ * An entry is marked if it has a mark, a schema or details.
  * The span is the time from when its value was made to its expiry. Once in a table it does not
  * change, except for its links, its count of uses, the epoch at which it was last found alive, and
  * `next_refresh_ms`. */
@@ -17,7 +16,6 @@
 #define TANDEM_LATEST_EXPIRY_MS ((UINT64_C(1) << 40) - 1)
 #define TANDEM_NOT_FOUND_SIZE ((UINT32_C(1) << 27) - 1)
 #define TANDEM_MAX_USES 3
-#define TANDEM_MAX_TAG_BYTES 64
 #define TANDEM_SPAN_SIZE 5
 
 typedef struct tandem_entry {
@@ -49,8 +47,8 @@ typedef union tandem_shape {
 typedef struct tandem_extras {
     const tandem_mark *scope; /* the namespace that holds the key; it is one of the marks */
     _Atomic uint64_t alive_at;
+    uint64_t tags_digest; /* of the tags that its marks start with */
     uint16_t mark_count;
-    uint8_t tag_bytes;
     bool has_details;
     uint32_t schema;
 } tandem_extras;
@@ -90,7 +88,7 @@ TANDEM_ALWAYS_INLINE char *tandem_entry_key(tandem_entry *entry) {
     return (char *)(entry + 1) + (entry->marked ? sizeof(tandem_extras) : 0);
 }
 
-/* The size of an entry with this many bytes of key, value and tags. */
+/* The size of an entry with this many bytes of key and value. */
 static inline size_t tandem_entry_size(bool marked, size_t bytes, size_t mark_count) {
     bytes += TANDEM_SPAN_SIZE;
     if (!marked) return sizeof(tandem_entry) + bytes;
@@ -98,18 +96,10 @@ static inline size_t tandem_entry_size(bool marked, size_t bytes, size_t mark_co
     return sizeof(tandem_entry) + sizeof(tandem_extras) + (words + mark_count) * sizeof(void *);
 }
 
-TANDEM_ALWAYS_INLINE size_t tandem_shape_bytes(tandem_shape shape) {
+static inline size_t tandem_entry_bytes(const tandem_entry *entry) {
+    tandem_shape shape = tandem_entry_shape(entry);
     size_t value_size = shape.value_size == TANDEM_NOT_FOUND_SIZE ? 0 : shape.value_size;
     return value_size + shape.key_size;
-}
-
-TANDEM_ALWAYS_INLINE char *tandem_entry_tags(tandem_entry *entry, tandem_shape shape) {
-    return (char *)(tandem_entry_extras(entry) + 1) + tandem_shape_bytes(shape);
-}
-
-static inline size_t tandem_entry_bytes(tandem_entry *entry) {
-    size_t tag_bytes = entry->marked ? tandem_entry_extras(entry)->tag_bytes : 0;
-    return tandem_shape_bytes(tandem_entry_shape(entry)) + tag_bytes;
 }
 
 static inline tandem_mark **tandem_entry_marks(tandem_entry *entry) {

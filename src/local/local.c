@@ -86,33 +86,27 @@ static void write_entry(tandem_entry *entry, const tandem_item *item, bool marke
     if (item->value.size) memcpy(key + item->place.key.size, item->value.data, item->value.size);
 }
 
-/* Copies as many of the item's first tags as fit, and returns the bytes that they take. */
-static size_t copy_tags(const tandem_item *item, char copy[TANDEM_MAX_TAG_BYTES]) {
-    size_t used = 0;
-    for (size_t i = 0; i < item->label_count; i++) {
-        const tandem_label *label = &item->labels[i];
-        if (label->tag_size >= TANDEM_MAX_TAG_BYTES - used) break; /* TANDEM_NOT_A_TAG too */
-        tandem_bytes tag = tandem_bytes_after(label->name, label->name.size - label->tag_size);
-        copy[used] = (char)tag.size;
-        memcpy(copy + used + 1, tag.data, tag.size);
-        used += 1 + tag.size;
+static uint64_t digest_tags(const tandem_item *item, uint64_t seed) {
+    uint64_t digest = seed;
+    for (size_t i = 0; i < item->label_count && item->labels[i].tag_size != TANDEM_NOT_A_TAG; i++) {
+        tandem_bytes name = item->labels[i].name;
+        digest = tandem_digest_tag(digest, seed,
+                                   tandem_bytes_after(name, name.size - item->labels[i].tag_size));
     }
-    return used;
+    return digest;
 }
 
-static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_bytes tags,
-                         tandem_marks *marks) {
+static bool write_extras(tandem_entry *entry, const tandem_item *item, tandem_commons *commons) {
     tandem_extras *extras = tandem_entry_extras(entry);
     *extras = (tandem_extras){.scope = item->place.scope,
+                              .tags_digest = digest_tags(item, commons->seed),
                               .mark_count = (uint16_t)item->label_count,
-                              .tag_bytes = (uint8_t)tags.size,
                               .has_details = item->details != NULL,
                               .schema = item->schema};
-    memcpy(tandem_entry_tags(entry, tandem_entry_shape(entry)), tags.data, tags.size);
     if (item->details) *tandem_entry_details(entry) = *item->details;
     uint64_t epoch;
-    if (!tandem_marks_retain(marks, item->labels, item->label_count, tandem_entry_marks(entry),
-                             &epoch))
+    if (!tandem_marks_retain(&commons->marks, item->labels, item->label_count,
+                             tandem_entry_marks(entry), &epoch))
         return false;
     atomic_init(&extras->alive_at, epoch);
     return true;
@@ -122,10 +116,8 @@ tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
                                    tandem_entry **entry) {
     *entry = NULL;
     bool marked = item->label_count || item->schema || item->details;
-    char copy[TANDEM_MAX_TAG_BYTES];
-    tandem_bytes tags = {copy, copy_tags(item, copy)};
-    size_t size = tandem_entry_size(marked, item->place.key.size + item->value.size + tags.size,
-                                    item->label_count);
+    size_t size =
+        tandem_entry_size(marked, item->place.key.size + item->value.size, item->label_count);
     if (item->details) size += sizeof *item->details;
     tandem_status status = check_size(local, item, size);
     if (status != TANDEM_OK) return status;
@@ -133,7 +125,7 @@ tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
     tandem_entry *made = malloc(size);
     if (!made) return tandem_no_memory();
     write_entry(made, item, marked);
-    if (marked && !write_extras(made, item, tags, &local->commons.marks)) {
+    if (marked && !write_extras(made, item, &local->commons)) {
         free(made);
         return tandem_no_memory();
     }

@@ -9,6 +9,8 @@ bool tandem_entry_recheck(tandem_entry *entry, uint64_t epoch) {
 }
 
 bool tandem_entry_includes(tandem_entry *entry, const tandem_bytes *tags, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (tags[i].size > (tags[i].data ? TANDEM_MAX_KEY_SIZE : 0)) return false;
     tandem_mark **marks = tandem_entry_marks(entry);
     size_t held = tandem_entry_mark_count(entry), same = 0;
     while (same < held && same < count && tandem_mark_is_tag(marks[same], tags[same])) same++;
@@ -34,13 +36,14 @@ tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, u
                                tandem_buffer *value,
                                bool (*accept)(void *, const tandem_sighting *), void *context) {
     tandem_verdicts verdicts = tandem_local_verdicts(local, now_ms);
+    uint64_t digest = tandem_query_digest(query, local);
     tandem_shard *shard = tandem_local_shard(local, query->place.hash);
     tandem_status status = TANDEM_MISS;
     pthread_mutex_lock(&shard->lock);
     uint32_t slot = tandem_shard_find(shard, &query->place);
     tandem_entry *entry =
         slot == TANDEM_NO_SLOT ? NULL : tandem_table_at(shard->ranking.table, slot);
-    bool serves = entry && tandem_entry_answers(entry, local, query, &verdicts);
+    bool serves = entry && tandem_entry_answers(entry, local, query, digest, &verdicts);
     if (serves && accept) {
         tandem_sighting sighting = sight(entry, local, &verdicts);
         serves = accept(context, &sighting);

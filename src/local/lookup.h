@@ -44,20 +44,15 @@ TANDEM_ALWAYS_INLINE uint64_t tandem_entry_vouched_until(const tandem_entry *ent
 /* Checks the marks of an entry last found alive before `epoch`, and notes it if it still is. */
 bool tandem_entry_recheck(tandem_entry *entry, uint64_t epoch);
 
-/* Whether a marked entry has each of `tags`, in whatever order. */
+/* Whether a marked entry has each of `tags`, in whatever order. They may be invalid. */
 bool tandem_entry_includes(tandem_entry *entry, const tandem_bytes *tags, size_t count);
 
-/* Readers mostly declare the tags that the entry was stored with, in the same order. */
-TANDEM_ALWAYS_INLINE bool tandem_entry_has_tags(tandem_entry *entry, const tandem_query *query) {
-    const char *copy = tandem_entry_tags(entry, tandem_entry_shape(entry));
-    const char *end = copy + tandem_entry_extras(entry)->tag_bytes;
-    for (const tandem_bytes *tag = query->tags, *last = tag + query->tag_count; tag < last; tag++) {
-        if (TANDEM_UNLIKELY(copy == end || (unsigned char)*copy != tag->size ||
-                            !tandem_same(copy + 1, tag->data, tag->size)))
-            return tandem_entry_includes(entry, query->tags, query->tag_count);
-        copy += 1 + tag->size;
-    }
-    return true;
+TANDEM_ALWAYS_INLINE uint64_t tandem_query_digest(const tandem_query *query,
+                                                  const tandem_local *local) {
+    uint64_t digest = local->commons.seed;
+    for (size_t i = 0; i < query->tag_count; i++)
+        digest = tandem_digest_tag(digest, local->commons.seed, query->tags[i]);
+    return digest;
 }
 
 /* Whether it is unexpired and proven. */
@@ -71,7 +66,7 @@ TANDEM_ALWAYS_INLINE bool tandem_entry_timely(const tandem_entry *entry, const t
 
 /* Whether it is what was asked for, and has not been invalidated. */
 TANDEM_ALWAYS_INLINE bool tandem_entry_answers(tandem_entry *entry, tandem_local *local,
-                                               const tandem_query *query,
+                                               const tandem_query *query, uint64_t digest,
                                                const tandem_verdicts *verdicts) {
     if (TANDEM_UNLIKELY(tandem_entry_cleared(entry, verdicts))) return false;
     if (!entry->marked) return !query->tag_count && !query->schema;
@@ -82,8 +77,10 @@ TANDEM_ALWAYS_INLINE bool tandem_entry_answers(tandem_entry *entry, tandem_local
     if (TANDEM_UNLIKELY(atomic_load_explicit(&extras->alive_at, memory_order_relaxed) != epoch) &&
         !tandem_entry_recheck(entry, epoch))
         return false;
+    /* Readers mostly declare the tags that the entry was stored with, in the same order. */
     return extras->schema == query->schema &&
-           (!query->tag_count || tandem_entry_has_tags(entry, query));
+           (!query->tag_count || TANDEM_LIKELY(extras->tags_digest == digest) ||
+            tandem_entry_includes(entry, query->tags, query->tag_count));
 }
 
 /* Counts a use and copies the value out. */
@@ -98,6 +95,7 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_entry_serve(tandem_entry *entry, tande
 /* Asks for the lines after the header along with it, so that their misses overlap. */
 TANDEM_ALWAYS_INLINE void tandem_entry_prefetch(const tandem_entry *entry) {
     for (uintptr_t line = 1; line <= 3; line++)
+        /* As a number, since it may be past the entry, or the entry NULL. */
         __builtin_prefetch((const void *)((uintptr_t)entry + line * TANDEM_CACHE_LINE));
 }
 
@@ -136,6 +134,9 @@ tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, u
                                tandem_buffer *value,
                                bool (*accept)(void *, const tandem_sighting *), void *context);
 
+/* As `now_ms` below: read the thread's cheap clock. */
+#define TANDEM_CHEAP_NOW TANDEM_NEVER
+
 /* The same with no lock, for a policy whose hits need none. It may miss a key that a writer is
  * replacing or moving. `now_ms` may be late, but not early. */
 TANDEM_ALWAYS_INLINE tandem_status tandem_local_try_get(tandem_local *local, tandem_thread *thread,
@@ -150,11 +151,17 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_local_try_get(tandem_local *local, tan
     tandem_hazard_publish(thread);
 
     tandem_status status = TANDEM_MISS;
-    if (TANDEM_LIKELY(atomic_load(probe.published) == probe.table) &&
-        tandem_table_search(probe.table, hash, tandem_probe_slot, &probe) != TANDEM_NO_SLOT &&
-        tandem_entry_timely(probe.entry, local, &verdicts) &&
-        tandem_entry_answers(probe.entry, local, query, &verdicts))
-        status = tandem_entry_serve(probe.entry, value);
+    if (TANDEM_LIKELY(atomic_load(probe.published) == probe.table)) {
+        /* What needs neither the bucket nor the entry is done while the bucket is on its way. */
+        __builtin_prefetch(&probe.table->buckets[tandem_table_home(probe.table, hash)]);
+        atomic_signal_fence(memory_order_seq_cst);
+        if (now_ms == TANDEM_CHEAP_NOW) verdicts.now_ms = tandem_latest_now_ms(&thread->clock);
+        uint64_t digest = tandem_query_digest(query, local);
+        if (tandem_table_search(probe.table, hash, tandem_probe_slot, &probe) != TANDEM_NO_SLOT &&
+            tandem_entry_timely(probe.entry, local, &verdicts) &&
+            tandem_entry_answers(probe.entry, local, query, digest, &verdicts))
+            status = tandem_entry_serve(probe.entry, value);
+    }
     tandem_hazard_set(thread, TANDEM_HAZARD_ENTRY, NULL);
     tandem_hazard_set(thread, TANDEM_HAZARD_TABLE, NULL);
     return status;

@@ -7,6 +7,7 @@
 #ifndef TANDEM_LOCAL_MARKS_H
 #define TANDEM_LOCAL_MARKS_H
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/sync.h"
 
@@ -62,6 +63,14 @@ static inline tandem_bytes tandem_mark_tag(const tandem_mark *mark) {
 
 static inline bool tandem_mark_is_tag(const tandem_mark *mark, tandem_bytes tag) {
     return mark->tag_size == tag.size && tandem_bytes_equal(tandem_mark_tag(mark), tag);
+}
+
+/* Adds a tag to the digest of a list of tags, which starts as the secret `seed`. Equal digests are
+ * taken for equal lists, which spares a hit a cache miss for each mark. A 64-bit collision could at
+ * worst serve a live entry to a reader that declares a tag which it lacks. */
+TANDEM_ALWAYS_INLINE uint64_t tandem_digest_tag(uint64_t digest, uint64_t seed, tandem_bytes tag) {
+    if (TANDEM_UNLIKELY(!tag.data || tag.size > TANDEM_MAX_KEY_SIZE)) return digest + 1;
+    return tandem_hash_append(digest, seed, tag);
 }
 
 /* Whether each of `tags` is among `held`, in whatever order. False if memory runs out. */

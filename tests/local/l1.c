@@ -8,7 +8,7 @@ l1 *l1_create(const tandem_policy *policy, size_t max_bytes, size_t shard_count)
                                       .shard_count = shard_count,
                                       .policy = policy,
                                       .max_staleness_ms = L1_STALENESS_MS,
-                                      .seed = 1};
+                                      .seed = UINT64_C(0x9e3779b97f4a7c15)};
     if (!cache || tandem_local_init(&cache->local, &settings) != TANDEM_OK) {
         free(cache);
         return NULL;

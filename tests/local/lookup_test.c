@@ -74,6 +74,30 @@ static void a_declared_tag_must_match_in_every_byte(void **state) {
     }
 }
 
+static void the_size_of_a_declared_tag_counts_too(void **state) {
+    const char *const run = "aaaaaaaaaaaaaaaaaaaa";
+    for (size_t stored = 0; stored <= strlen(run); stored++) {
+        l1_put(*state, ROW("k", .tags = {run + stored, "second"}));
+        for (size_t asked = 0; asked <= strlen(run); asked++)
+            assert_int_equal(l1_serves(*state, ROW("k", .tags = {run + asked, "second"})),
+                             asked == stored);
+    }
+}
+
+static void an_invalid_tag_is_a_miss_and_is_not_read(void **state) {
+    l1 *cache = *state;
+    l1_put(cache, ROW("k", .tags = {"five!"}));
+    const tandem_bytes tags[] = {{NULL, 5}, {"", TANDEM_NOT_A_TAG}};
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        tandem_query query = {.place = tandem_place_of(&cache->local.commons, NULL, BYTES("k")),
+                              .tags = &tags[i],
+                              .tag_count = 1};
+        tandem_buffer value = {0};
+        assert_int_equal(tandem_local_get(&cache->local, &query, cache->now_ms, &value, NULL, NULL),
+                         TANDEM_MISS);
+    }
+}
+
 static void many_tags_may_be_declared_in_another_order(void **state) {
     char names[L1_MAX_TAGS][8];
     l1_row stored = {.key = "k", .space = "s"}, asked = stored;
@@ -128,8 +152,11 @@ static void a_clear_also_takes_the_reads_under_way(void **state) {
     assert_true(l1_serves(cache, ROW("after")));
 }
 
-static void add_name(void *names, const tandem_mark *mark) {
-    tandem_builder_add(names, (tandem_bytes){mark->name, mark->name_size});
+static bool add_names(void *names, const tandem_sighting *entry) {
+    for (size_t i = 0; i < entry->mark_count; i++)
+        tandem_builder_add(names,
+                           (tandem_bytes){entry->marks[i]->name, entry->marks[i]->name_size});
+    return true;
 }
 
 static void a_locked_read_shows_the_marks_of_what_it_serves(void **state) {
@@ -138,7 +165,7 @@ static void a_locked_read_shows_the_marks_of_what_it_serves(void **state) {
     tandem_query query = {.place = tandem_place_of(&cache->local.commons, NULL, BYTES("k"))};
     tandem_builder names = {0};
     tandem_buffer value = {0};
-    tandem_local_get(&cache->local, &query, cache->now_ms, &value, add_name, &names);
+    tandem_local_get(&cache->local, &query, cache->now_ms, &value, add_names, &names);
     assert_string_equal(tandem_builder_bytes(&names).data, "t:at:b");
     tandem_builder_free(&names);
     tandem_buffer_free(&value);
@@ -153,6 +180,8 @@ int main(void) {
         L1_TEST(another_schema_is_a_miss),
         L1_TEST(a_reader_may_declare_any_of_the_tags_but_no_other),
         L1_TEST(a_declared_tag_must_match_in_every_byte),
+        L1_TEST(the_size_of_a_declared_tag_counts_too),
+        L1_TEST(an_invalid_tag_is_a_miss_and_is_not_read),
         L1_TEST(many_tags_may_be_declared_in_another_order),
         L1_TEST(a_killed_tag_takes_the_entries_made_before_and_no_others),
         L1_TEST(a_tag_killed_between_the_check_and_the_store_still_takes_the_entry),
