@@ -33,7 +33,6 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_by
     if (TANDEM_UNLIKELY(!thread || thread->load || !cache || !value || !key.data ||
                         key.size > TANDEM_MAX_KEY_SIZE))
         return TANDEM_MISS;
-    uint64_t now_ms = tandem_latest_now_ms(&thread->clock);
     tandem_engine *engine = tandem_engine_of(cache);
     tandem_ask ask = {.scope = &cache->scope, .schema = engine->settings.schema};
     if (options && !tandem_hit_options(options, &ask)) return TANDEM_MISS;
@@ -41,8 +40,8 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_by
     tandem_query query = tandem_query_of(engine, &ask, key);
     tandem_status status =
         TANDEM_UNLIKELY(engine->local.hits_lock)
-            ? tandem_hit_locked(engine, query, now_ms, value)
-            : tandem_local_try_get(&engine->local, thread, &query, now_ms, value);
+            ? tandem_hit_locked(engine, query, tandem_latest_now_ms(&thread->clock), value)
+            : tandem_local_try_get(&engine->local, thread, &query, TANDEM_CHEAP_NOW, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {
         if (status != TANDEM_NOT_FOUND) return TANDEM_MISS;
         value->size = 0;

@@ -22,4 +22,26 @@ TANDEM_ALWAYS_INLINE uint64_t tandem_hash_inline(tandem_bytes bytes, uint64_t se
     return tandem_hash(bytes, seed);
 }
 
+/* Adds `bytes` to the hash of a list, which starts as the secret `seed`. For 4 to 16 bytes this is
+ * wyhash's step, one wide multiplication: half the work of xxHash, which also mixes for tables. */
+TANDEM_ALWAYS_INLINE uint64_t tandem_hash_append(uint64_t hash, uint64_t seed, tandem_bytes bytes) {
+#ifdef __SIZEOF_INT128__
+    const char *data = bytes.data;
+    uint64_t first, last;
+    if (TANDEM_LIKELY(bytes.size - 8 <= 8)) {
+        first = tandem_word_at(data, 8);
+        last = tandem_word_at(data + bytes.size - 8, 8);
+    } else if (TANDEM_LIKELY(bytes.size - 4 < 4)) {
+        first = tandem_word_at(data, 4);
+        last = tandem_word_at(data + bytes.size - 4, 4);
+    } else {
+        return tandem_hash(bytes, hash);
+    }
+    __uint128_t product = (__uint128_t)(first ^ seed * bytes.size) * (last ^ hash);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+    return tandem_hash(bytes, hash + seed);
+#endif
+}
+
 #endif
