@@ -1,0 +1,12 @@
+# Each race that the protocol closes, staged step by step in the world of ../simulation.
+add_library(tandem_stage STATIC stage.c)
+target_link_libraries(tandem_stage PUBLIC tandem_simulation PkgConfig::cmocka)
+
+foreach(topic flights late_tags leases nested proof stamps writes)
+    tandem_add_test(engine_${topic}_test ${topic}_test.c)
+    target_link_libraries(engine_${topic}_test PRIVATE tandem_stage)
+endforeach()
+
+tandem_add_test(engine_heartbeat_test heartbeat_test.c)
+target_link_libraries(engine_heartbeat_test PRIVATE tandem_internal)
+target_link_options(engine_heartbeat_test PRIVATE LINKER:--wrap=tandem_session_hear)

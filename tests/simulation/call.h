@@ -1,0 +1,98 @@
+/* What a service does with a cache: reads, loaders, and writes that commit and then invalidate.
+ * The oracle judges every call. */
+#ifndef TANDEM_TESTS_SIM_CALL_H
+#define TANDEM_TESTS_SIM_CALL_H
+
+#include "engine/read.h"
+#include "engine/write.h"
+#include "simulation/world.h"
+
+/* All that can be invalidated. KEY_LISTED is in the namespace. */
+typedef enum sim_name {
+    KEY_K,
+    KEY_INNER,
+    KEY_LISTED,
+    KEY_OTHER,
+    TAG_T,
+    TAG_U,
+    NAMESPACE,
+    EVERYTHING,
+    SIM_NAMES,
+    SIM_KEYS = TAG_T
+} sim_name;
+
+/* A set of names is a sum of these. */
+#define WITH(name) (1U << (name))
+#define SIM_TAGS (WITH(TAG_T) | WITH(TAG_U))
+#define SIM_MAX_PARTS 4
+#define SIM_MAX_CALLS 1024
+
+/* The database: how many commits each name has had. */
+typedef struct sim_versions {
+    uint32_t of[SIM_NAMES];
+} sim_versions;
+
+/* What a loader or a `set` made. */
+typedef struct sim_value {
+    unsigned names;    /* that cover it */
+    sim_versions seen; /* when its load began, or its `set` returned */
+    bool absent;
+    bool vague; /* it is built on a "not found", and so may have more tags than `names` */
+    const struct sim_call *parts[SIM_MAX_PARTS]; /* that made the values that it is built from */
+    size_t part_count;
+} sim_value;
+
+typedef struct sim_ask {
+    sim_name name; /* KEY_K unless it is given */
+    unsigned tags, late_tags;
+    uint32_t schema;
+    bool fresh;
+    bool no_loader;
+    bool slow; /* its loader runs until sim_finish_load() */
+    struct sim_call *inside;
+} sim_ask;
+
+typedef enum { CALL_READ, CALL_INVALIDATE, CALL_SET } sim_verb;
+
+typedef struct sim_call {
+    sim_task task;
+    sim_verb verb;
+    sim_ask ask;
+    uint32_t id;
+    bool loading, loaded, ended;
+    tandem_status status;
+    sim_value made;
+    const struct sim_call *maker; /* of the value that it read */
+
+    sim_event loader; /* for whoever runs a slow one */
+    struct sim_facts *facts;
+    tandem_bytes tags[2];
+    tandem_ask engine_ask;
+    tandem_buffer value;
+    union {
+        tandem_read read;
+        tandem_write write;
+    };
+} sim_call;
+
+typedef struct sim_service {
+    sim_call *calls[SIM_MAX_CALLS];
+    size_t count;
+    /* Each may be NULL. */
+    void (*on_load)(sim_call *call), (*on_end)(sim_call *call);
+} sim_service;
+
+extern sim_service service;
+
+const char *sim_text_of(sim_name name);
+
+/* The call runs when the timeline does, and is kept until sim_forget_calls(). */
+sim_call *sim_begin(sim_instance *instance, sim_verb verb, sim_ask ask);
+
+/* Ends a slow loader with a value, with TANDEM_NOT_FOUND or with an error. */
+void sim_finish_load(sim_call *call, tandem_status status);
+
+/* Ended or not. */
+void sim_forget_calls(void);
+
+#endif

@@ -1,0 +1,208 @@
+#include "simulation/oracle.h"
+
+/* In the order of the promises. */
+enum { NO_RESURRECTION, OWN_WRITES, BOUNDED_STALENESS, FRESH_ON_DEMAND, FLOORS };
+
+/* What the oracle knows of a call. */
+typedef struct sim_facts {
+    uint64_t began_ms;
+    uint64_t disturbances; /* when it began */
+    bool began_calm;
+    sim_versions floors[FLOORS]; /* of a read: the oldest that each promise allows it */
+    uint32_t version;            /* that a write committed */
+    uint64_t acknowledged_ms;    /* of a write; 0 until it is */
+} sim_facts;
+
+static struct {
+    sim_versions database;
+    const sim_call *last_load[SIM_KEYS];
+} model;
+
+void oracle_reset(void) { memset(&model, 0, sizeof model); }
+
+/* ---- Values ---- */
+
+/* The name of a write in `floor` that the value is dead to, or SIM_NAMES. */
+static sim_name killer_of(const sim_call *maker, const sim_versions *floor) {
+    const sim_value *value = &maker->made;
+    if (maker->verb == CALL_SET && !maker->ended) return SIM_NAMES;
+    for (sim_name name = 0; name < SIM_NAMES; name++)
+        if (value->names & WITH(name) && value->seen.of[name] < floor->of[name]) return name;
+    sim_name killer = SIM_NAMES;
+    for (size_t i = 0; i < value->part_count && killer == SIM_NAMES; i++)
+        killer = killer_of(value->parts[i], floor);
+    return killer;
+}
+
+bool oracle_is_current(const sim_call *maker) {
+    return killer_of(maker, &model.database) == SIM_NAMES;
+}
+
+static unsigned names_over(const sim_ask *ask) {
+    return WITH(ask->name) | ask->tags | ask->late_tags | WITH(EVERYTHING) |
+           (ask->name == KEY_LISTED ? WITH(NAMESPACE) : 0);
+}
+
+static bool has_tags(const sim_call *maker, const sim_ask *ask) {
+    return !(ask->tags & ~maker->made.names);
+}
+
+static bool suits(const sim_call *maker, const sim_ask *ask) {
+    return maker->ask.name == ask->name && maker->ask.schema == ask->schema &&
+           (maker->made.vague || has_tags(maker, ask));
+}
+
+/* ---- Writes ---- */
+
+/* One that was queued, or sent to a deposed primary, holds once its instance has made it good. */
+static void notice_retries(void) {
+    for (size_t i = 0; i < service.count; i++) {
+        sim_call *call = service.calls[i];
+        if (call->verb == CALL_READ || !call->ended || call->facts->acknowledged_ms) continue;
+        const sim_instance *instance = call->task.instance;
+        if (!instance->engine.queue.length && !instance->lost_invalidations &&
+            instance->misled_until_ms < timeline.now_ms)
+            call->facts->acknowledged_ms = timeline.now_ms;
+    }
+}
+
+static void end_write(sim_call *call) {
+    const sim_instance *instance = call->task.instance;
+    call->made.seen = model.database;
+    world.disturbances++;
+    if (call->status != TANDEM_OK && call->status != TANDEM_QUEUED)
+        sim_fail("P6: write #%u failed", call->id);
+    if (call->status == TANDEM_OK && instance->misled_until_ms < call->facts->began_ms)
+        call->facts->acknowledged_ms = timeline.now_ms;
+}
+
+/* ---- Reads ---- */
+
+static void raise_floor(sim_versions *floor, const sim_call *write) {
+    uint32_t *version = &floor->of[write->ask.name];
+    if (*version < write->facts->version) *version = write->facts->version;
+}
+
+/* An instance is promised nothing of others' writes until it has learned of a deposed primary. */
+static void set_floors(const sim_call *read) {
+    const sim_instance *instance = read->task.instance;
+    sim_versions *floors = read->facts->floors;
+    notice_retries();
+    for (size_t i = 0; i < service.count; i++) {
+        const sim_call *write = service.calls[i];
+        if (write->verb == CALL_READ || !write->ended) continue;
+        if (write->task.instance == instance) raise_floor(&floors[OWN_WRITES], write);
+        uint64_t since_ms = tandem_max(write->facts->acknowledged_ms, instance->misled_until_ms);
+        if (!write->facts->acknowledged_ms || since_ms > timeline.now_ms) continue;
+        raise_floor(&floors[NO_RESURRECTION], write);
+        if (read->ask.fresh || read->ask.inside) raise_floor(&floors[FRESH_ON_DEMAND], write);
+        if (since_ms + instance->engine.local.max_staleness_ms <= timeline.now_ms)
+            raise_floor(&floors[BOUNDED_STALENESS], write);
+    }
+}
+
+/* The first promise that giving this value would break, or FLOORS. */
+static size_t promise_against(const sim_call *read, const sim_call *maker) {
+    size_t promise = read->task.need == TANDEM_NEED_REDIS ? NO_RESURRECTION : OWN_WRITES;
+    while (promise < FLOORS && killer_of(maker, &read->facts->floors[promise]) == SIM_NAMES)
+        promise++;
+    return promise;
+}
+
+static void check_value(const sim_call *read) {
+    const sim_call *maker = read->maker;
+    size_t promise = promise_against(read, maker);
+    if (!suits(maker, &read->ask))
+        sim_fail("read #%u got the value of #%u, which has another key or schema, or lacks a tag",
+                 read->id, maker->id);
+    else if (promise < FLOORS)
+        sim_fail("P%zu: read #%u got the value of #%u, which died with \"%s\"", promise + 1,
+                 read->id, maker->id, sim_text_of(killer_of(maker, &read->facts->floors[promise])));
+}
+
+/* "Not found" does not say which load it came from, so any will do. */
+static void check_absence(const sim_call *read) {
+    for (size_t i = 0; i < service.count; i++) {
+        const sim_call *maker = service.calls[i];
+        if (maker->made.absent && suits(maker, &read->ask) &&
+            promise_against(read, maker) == FLOORS)
+            return;
+    }
+    sim_fail("P1 to P4: read #%u got a dead \"not found\"", read->id);
+}
+
+static void end_read(const sim_call *read) {
+    if (read->status == TANDEM_OK)
+        check_value(read);
+    else if (read->status == TANDEM_NOT_FOUND)
+        check_absence(read);
+    else if (read->status != (read->ask.no_loader ? TANDEM_MISS : TANDEM_LOAD_FAILED))
+        sim_fail("P6: read #%u gave no answer", read->id);
+}
+
+static void build_on(sim_value *outer, const sim_call *read) {
+    outer->names |= read->ask.tags;
+    outer->vague |= read->maker ? read->maker->made.vague : read->status == TANDEM_NOT_FOUND;
+    if (!read->maker) return;
+    REQUIRE(outer->part_count < SIM_MAX_PARTS);
+    outer->parts[outer->part_count++] = read->maker;
+    outer->names |= read->maker->made.names & SIM_TAGS;
+}
+
+/* ---- One load ---- */
+
+static bool is_at_ease(const sim_instance *instance) {
+    const sim_bus *bus = &instance->bus;
+    return bus->attached && !bus->inbox && !bus->silent && !instance->engine.queue.length &&
+           !instance->lost_invalidations && instance->paused_until_ms < timeline.now_ms &&
+           !memcmp((const void *)instance->routes, (void *)world.primaries, sizeof world.primaries);
+}
+
+static bool is_calm(void) {
+    for (size_t i = 0; i < SIM_INSTANCES; i++)
+        if (!is_at_ease(world.instances[i])) return false;
+    for (size_t i = 0; i < service.count; i++)
+        if (service.calls[i]->verb != CALL_READ && !service.calls[i]->ended) return false;
+    return true;
+}
+
+static bool is_undisturbed(const sim_call *call) {
+    const tandem_settings *settings = &call->task.instance->engine.settings;
+    uint64_t patience_ms = tandem_min(tandem_min(settings->wait_timeout_ms, settings->max_load_ms),
+                                      tandem_min(settings->ttl_ms, settings->not_found_ttl_ms) / 2);
+    return call->facts->began_calm && call->facts->disturbances == world.disturbances &&
+           timeline.now_ms < call->facts->began_ms + patience_ms;
+}
+
+void oracle_load_begins(sim_call *call) {
+    const sim_call *other = model.last_load[call->ask.name];
+    model.last_load[call->ask.name] = call;
+    call->made.seen = model.database;
+    if (!other || !is_undisturbed(call) || !is_undisturbed(other)) return;
+    if (other->loading || (!tandem_is_error(other->read.status) && suits(other, &call->ask) &&
+                           has_tags(other, &call->ask)))
+        sim_fail("P5: #%u loads what #%u has loaded or is loading", call->id, other->id);
+}
+
+/* ---- Calls ---- */
+
+void oracle_call_begins(sim_call *call) {
+    call->facts = allocate(sizeof *call->facts);
+    *call->facts = (sim_facts){
+        .began_ms = timeline.now_ms, .disturbances = world.disturbances, .began_calm = is_calm()};
+    call->made.names = names_over(&call->ask);
+    if (call->verb == CALL_READ) {
+        set_floors(call);
+    } else {
+        call->facts->version = ++model.database.of[call->ask.name];
+        world.disturbances++;
+    }
+}
+
+void oracle_call_ends(sim_call *call) {
+    if (call->verb == CALL_READ)
+        end_read(call);
+    else
+        end_write(call);
+    if (call->ask.inside) build_on(&call->ask.inside->made, call);
+}

@@ -1,0 +1,106 @@
+/* Random calls, with loaders that take time, fail, find nothing and read other keys. */
+#include "simulation/scenario.h"
+
+enum { CALLS = 60 };
+
+/* But for the first three, each is a chance in percent. */
+static struct {
+    unsigned calls_left, key_count, gap_ms;
+    unsigned write, set, tag_write, clear;
+    unsigned tags, late_tags, fresh, no_loader, other_schema;
+    unsigned nested, slow, absent, failing;
+} mix;
+
+static sim_event next_call;
+
+static unsigned any_tags(unsigned percent) {
+    return sim_chance(percent) ? (1 + sim_draw(3)) << TAG_T : 0;
+}
+
+static sim_ask any_ask(sim_name key) {
+    sim_ask ask = {.name = key, .slow = true};
+    ask.tags = any_tags(mix.tags);
+    ask.schema = sim_chance(mix.other_schema);
+    return ask;
+}
+
+static void begin_read(sim_instance *instance, sim_name key, sim_call *inside) {
+    sim_ask ask = any_ask(key);
+    ask.inside = inside;
+    ask.late_tags = any_tags(mix.late_tags);
+    ask.fresh = sim_chance(mix.fresh);
+    ask.no_loader = sim_chance(mix.no_loader);
+    sim_begin(instance, CALL_READ, ask);
+}
+
+/* A loader reads only later keys than its own, so there are no cycles. */
+static void run_loader(sim_event *event) {
+    sim_call *call = TANDEM_OWNER(event, sim_call, loader);
+    unsigned later_keys = mix.key_count - 1 - call->ask.name;
+    if (later_keys && call->made.part_count < 2 && sim_chance(mix.nested))
+        begin_read(call->task.instance, call->ask.name + 1 + sim_draw(later_keys), call);
+    else if (sim_chance(mix.failing))
+        sim_finish_load(call, TANDEM_LOAD_FAILED);
+    else
+        sim_finish_load(call, sim_chance(mix.absent) ? TANDEM_NOT_FOUND : TANDEM_OK);
+}
+
+static void resume_loader(sim_call *call) {
+    call->loader = sim_event_in(call->task.instance, run_loader);
+    sim_schedule(&call->loader,
+                 timeline.now_ms + (sim_chance(mix.slow) ? any_duration() : sim_draw(4)));
+}
+
+static void resume_outer_loader(sim_call *call) {
+    if (call->ask.inside) resume_loader(call->ask.inside);
+}
+
+static void begin_write(sim_instance *instance, sim_name key) {
+    if (sim_chance(mix.set))
+        sim_begin(instance, CALL_SET, any_ask(key));
+    else if (sim_chance(mix.clear))
+        sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = EVERYTHING});
+    else if (sim_chance(mix.tag_write))
+        sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = TAG_T + sim_draw(3)});
+    else
+        sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = key});
+}
+
+static void begin_call(sim_event *event) {
+    sim_instance *instance = any_instance();
+    sim_name key = sim_draw(mix.key_count);
+    if (sim_chance(mix.write))
+        begin_write(instance, key);
+    else
+        begin_read(instance, key, NULL);
+    if (--mix.calls_left)
+        sim_schedule(event,
+                     timeline.now_ms + (sim_chance(5) ? any_duration() : sim_draw(mix.gap_ms)));
+}
+
+void workload_start(void) {
+    mix.calls_left = CALLS;
+    mix.key_count = 1 + sim_draw(SIM_KEYS);
+    mix.gap_ms = 2U << sim_draw(7);
+    mix.write = 2 + sim_draw(35);
+    mix.set = perhaps_up_to(60);
+    mix.tag_write = sim_draw(100);
+    /* On Cluster a clear is 16,384 commands, which cost more than several whole runs. */
+    mix.clear = !world.sharded || sim_chance(5) ? perhaps_up_to(25) : 0;
+    mix.tags = perhaps_up_to(100);
+    mix.late_tags = perhaps_up_to(100);
+    mix.fresh = perhaps_up_to(50);
+    mix.no_loader = perhaps_up_to(40);
+    mix.other_schema = sim_chance(10) ? 20 : 0;
+    mix.nested = perhaps_up_to(70);
+    mix.slow = perhaps_up_to(60);
+    mix.absent = sim_chance(15) ? 30 : 0;
+    mix.failing = perhaps_up_to(15);
+
+    service.on_load = resume_loader;
+    service.on_end = resume_outer_loader;
+    next_call = (sim_event){.run = begin_call};
+    sim_schedule(&next_call, timeline.now_ms + sim_draw(50));
+}
+
+bool workload_has_begun_all(void) { return !mix.calls_left; }
