@@ -79,24 +79,29 @@ void tandem_pool_at_fork(tandem_pool *pool, tandem_fork_phase phase) {
     tandem_mutex_at_fork(&pool->lock, phase);
 }
 
+static tandem_node *add_node(tandem_pool *pool, const tandem_address *address, bool sentinel) {
+    tandem_node *node = calloc(1, sizeof *node);
+    if (!node) return NULL;
+    node->address = *address;
+    node->sentinel = sentinel;
+    if (address->port)
+        (void)snprintf(node->label, sizeof node->label,
+                       strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host,
+                       address->port);
+    else
+        memcpy(node->label, address->host, sizeof address->host);
+    node->next = pool->nodes;
+    pool->nodes = node;
+    return node;
+}
+
 tandem_node *tandem_pool_node(tandem_pool *pool, const tandem_address *address, bool sentinel) {
     pthread_mutex_lock(&pool->lock);
     tandem_node *node = pool->nodes;
     while (node && (node->sentinel != sentinel || node->address.port != address->port ||
                     strcmp(node->address.host, address->host) != 0))
         node = node->next;
-    if (!node && (node = calloc(1, sizeof *node))) {
-        node->address = *address;
-        node->sentinel = sentinel;
-        if (address->port)
-            (void)snprintf(node->label, sizeof node->label,
-                           strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host,
-                           address->port);
-        else
-            memcpy(node->label, address->host, sizeof address->host);
-        node->next = pool->nodes;
-        pool->nodes = node;
-    }
+    if (!node) node = add_node(pool, address, sentinel);
     pthread_mutex_unlock(&pool->lock);
     return node;
 }
@@ -143,11 +148,11 @@ static void observe(tandem_pool *pool, tandem_node *node, const tandem_identity 
     bool changed =
         node->identified && (before->replica != now->replica ||
                              !tandem_incarnation_equal(&before->incarnation, &now->incarnation));
+    bool restarted = memcmp(&before->incarnation, &now->incarnation, TANDEM_RUN_SIZE) != 0;
     if (changed && before->replica)
         drop_connections(pool, node);
     else if (changed)
-        depose(pool, node,
-               now->replica || memcmp(&before->incarnation, &now->incarnation, TANDEM_RUN_SIZE));
+        depose(pool, node, now->replica || restarted);
     node->identity = *now;
     node->identified = true;
 }
@@ -294,11 +299,13 @@ static tandem_connection *take_connection(tandem_pool *pool, tandem_node *node) 
     if (connection) {
         node->idle = connection->next_idle;
         connection->reused = true;
-    } else if ((connection = calloc(1, sizeof *connection))) {
-        connection->link = (tandem_link){.fd = -1, .timeout_ms = pool->timeout_ms};
-        connection->node = node;
-        DL_APPEND(pool->connections, connection);
+        return connection;
     }
+    connection = calloc(1, sizeof *connection);
+    if (!connection) return NULL;
+    connection->link = (tandem_link){.fd = -1, .timeout_ms = pool->timeout_ms};
+    connection->node = node;
+    DL_APPEND(pool->connections, connection);
     return connection;
 }
 

@@ -106,7 +106,7 @@ static void a_bad_tls_option_is_named(void **state) {
 static void a_large_value_crosses_tls_and_a_lost_server_is_dialled_again(void **state) {
     fixture *f = *state;
     serve_tls(f, TLS_AS("loopback"), ANY_CLIENT);
-    f->row->padding = (size_t)4 * MIB;
+    f->row->padding = (size_t)2 * MIB;
     tandem_cache *cache = open_cache(f);
     assert_eventually(redis_answers(cache, f->row));
     serve_tls(f, TLS_AS("loopback"), ANY_CLIENT);

@@ -23,8 +23,7 @@ static int primary_port(const test_server *node, int slot) {
     return port;
 }
 
-/* Tells every other node how `node` stands now. Gossip would take seconds. */
-static void announce(const test_topology *topology, const test_server *node) {
+void cluster_announce(const test_topology *topology, const test_server *node) {
     for (size_t i = 0; i < topology->server_count; i++)
         if (topology->servers[i] != node && topology_reaches(topology, topology->servers[i]))
             server_run(node, "CLUSTER MEET 127.0.0.1 %d %d", topology->servers[i]->port,
@@ -34,7 +33,13 @@ static void announce(const test_topology *topology, const test_server *node) {
 static void announce_all(const test_topology *topology) {
     for (size_t i = 0; i < topology->server_count; i++)
         if (topology_reaches(topology, topology->servers[i]))
-            announce(topology, topology->servers[i]);
+            cluster_announce(topology, topology->servers[i]);
+}
+
+static void replicate(const test_server *replica, const test_server *primary) {
+    char id[ID_SIZE];
+    id_of(primary, id);
+    AWAIT(reply_has(server_command(replica, "CLUSTER REPLICATE %s", id), "OK"));
 }
 
 static void form(test_topology *topology) {
@@ -47,9 +52,7 @@ static void form(test_topology *topology) {
                    ((int)shard + 1) * SLOT_COUNT / SHARD_COUNT - 1);
     announce_all(topology);
     for (size_t i = 0; i < topology->server_count; i += 2) {
-        char id[ID_SIZE];
-        id_of(nodes[i], id);
-        AWAIT(reply_has(server_command(nodes[i + 1], "CLUSTER REPLICATE %s", id), "OK"));
+        replicate(nodes[i + 1], nodes[i]);
         /* CLUSTER SLOTS leaves out a replica until it has been sent something. */
         AWAIT(server_info_has(nodes[i], "state=online"));
         server_run(nodes[i], "FLUSHALL");
@@ -63,18 +66,22 @@ static void promote(test_topology *topology, test_server *replica) {
     server_run(replica, "CLUSTER FAILOVER TAKEOVER");
 }
 
-/* A node ignores what it hears from those that it does not know. */
+/* A node ignores what it hears from those that it does not know. From Redis 7.2 on it would also
+ * tell the others to forget them, in its pongs and until it is restarted. */
 static void set_isolated(test_topology *topology, test_server *primary, bool isolated) {
     if (!isolated) {
-        announce(topology, primary);
+        if (primary->pid) server_kill(primary);
+        topology_restart(topology, primary);
+        cluster_announce(topology, primary);
+        const test_server *partner = topology_partner(topology, primary);
+        if (server_info_has(partner, "role:master")) replicate(primary, partner);
         return;
     }
     AWAIT(!reply_has(server_command(primary, "CLUSTER NODES"), "handshake"));
-    for (size_t i = 0; i < topology->server_count; i++) {
-        char id[ID_SIZE];
-        if (topology->servers[i] != primary)
-            server_run(primary, "CLUSTER FORGET %s", id_of(topology->servers[i], id));
-    }
+    server_run(primary, "DEBUG DROP-CLUSTER-PACKET-FILTER 0"); /* pings */
+    server_run(primary, "EVAL %s 0",
+               "for id, rest in redis.call('CLUSTER', 'NODES'):gmatch('(%x+) ([^\\n]*)') do "
+               "if not rest:find('myself') then redis.call('CLUSTER', 'FORGET', id) end end");
 }
 
 /* Whether `node` serves, knows each replica that is there, and is meeting nobody. */

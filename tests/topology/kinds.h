@@ -29,6 +29,9 @@ bool topology_reaches(const test_topology *topology, const test_server *server);
 void topology_launch(const test_topology *topology, test_server *server,
                      const char *const *arguments);
 
+/* Tells every other node how `node` stands now. Gossip would take seconds. */
+void cluster_announce(const test_topology *topology, const test_server *node);
+
 /* Whether its text holds `text`. Frees `reply`. */
 bool reply_has(redisReply *reply, const char *text);
 

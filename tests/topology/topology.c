@@ -66,7 +66,8 @@ void topology_restart(test_topology *topology, test_server *server) {
     if (topology->kind == TOPOLOGY_CLUSTER)
         add_words(&list,
                   SERVER_ARGUMENTS(
-                      "--cluster-enabled", "yes", "--cluster-port",
+                      "--enable-debug-command", "local", "--cluster-enabled", "yes",
+                      "--cluster-port",
                       FORMAT(bus_port, "%d", topology->bus_ports[index_of(topology, server)]),
                       "--cluster-node-timeout", FORMAT(timeout, "%d", options->down_after_ms),
                       "--cluster-require-full-coverage", "no", "--cluster-allow-replica-migration",
@@ -128,10 +129,19 @@ test_server *topology_partner(const test_topology *topology, const test_server *
     return topology->servers[index_of(topology, server) ^ 1];
 }
 
+static bool names_soon(const test_topology *topology, const test_server *witness, int slot,
+                       const test_server *primary) {
+    for (int64_t deadline_ms = now_ms() + 300; now_ms() < deadline_ms; sleep_ms(2))
+        if (methods(topology)->primary_port(witness, slot) == primary->port) return true;
+    /* A node tells the news once, and only on the links that are up at that moment. */
+    if (topology->kind == TOPOLOGY_CLUSTER) cluster_announce(topology, primary);
+    return false;
+}
+
 void topology_await_primary(const test_topology *topology, int slot, const test_server *primary) {
     size_t index = 0;
     for (const test_server *witness; (witness = next_witness(topology, &index));)
-        AWAIT(methods(topology)->primary_port(witness, slot) == primary->port);
+        AWAIT(names_soon(topology, witness, slot, primary));
 }
 
 test_server *topology_fail_over(test_topology *topology, int slot) {

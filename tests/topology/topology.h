@@ -70,7 +70,7 @@ void topology_settle(test_topology *topology);
 void topology_stop_replication(const test_topology *topology, const test_server *primary);
 
 /* Keeps a primary from learning of a failover, as a partition would, while its clients still reach
- * it. One at a time, until topology_rejoin(), which also settles. */
+ * it. One at a time, until topology_rejoin(), which also settles (and restarts a node). */
 void topology_isolate(test_topology *topology, test_server *primary);
 void topology_rejoin(test_topology *topology);
 
