@@ -26,6 +26,19 @@ enum {
     MIB = 1024 * 1024
 };
 
+#ifdef __SANITIZE_THREAD__
+#define UNDER_TSAN true
+#else
+#define UNDER_TSAN false
+#endif
+
+/* An amount of work, of which a sanitizer does a quarter. */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+#define SCALED(amount) ((amount) / 4)
+#else
+#define SCALED(amount) (amount)
+#endif
+
 typedef struct fixture {
     tandem_config config; /* for the next open_cache() */
     test_server *redis;   /* NULL in a test of L1 alone */

@@ -3,6 +3,11 @@
 
 enum { WORKERS = 3 };
 
+static tandem_cache *open_parent(fixture *f) {
+    if (UNDER_TSAN) skip(); /* it does not support new threads in the child of a threaded process */
+    return open_cache(f);
+}
+
 static tandem_cache *inherited(fixture *f) { return f->handles[0]; }
 
 static void serve_until_a_sibling_writes(fixture *f) {
@@ -15,11 +20,12 @@ static void serve_until_a_sibling_writes(fixture *f) {
 static void write_the_row(fixture *f) {
     assert_ok(row_update(inherited(f), f->row));
     assert_int_equal(row_read(inherited(f), f->row, NULL), 2);
+    flush(inherited(f));
 }
 
 static void workers_and_their_parent_hear_a_siblings_invalidation(void **state) {
     fixture *f = *state;
-    tandem_cache *cache = open_cache(f);
+    tandem_cache *cache = open_parent(f);
     warm(cache, f->row);
     pid_t workers[WORKERS];
     gate_close(f->gate, WORKERS);
@@ -46,7 +52,7 @@ static void read_only_after_the_write(fixture *f) {
 static void a_worker_trusts_what_it_inherited_only_for_max_staleness(void **state) {
     fixture *f = *state;
     f->config.max_staleness_ms = SHORT_MS;
-    tandem_cache *cache = open_cache(f);
+    tandem_cache *cache = open_parent(f);
     warm(cache, f->row);
     gate_close(f->gate, 1);
     pid_t worker = start_child(f, read_only_after_the_write);
@@ -64,7 +70,7 @@ static void make_the_stamp_again(fixture *f) {
 
 static void a_child_does_not_repeat_its_parents_tokens(void **state) {
     fixture *f = *state;
-    tandem_cache *cache = open_cache(f);
+    tandem_cache *cache = open_parent(f);
     assert_true(caching_works(f, cache));
     gate_close(f->gate, 1);
     pid_t child = start_child(f, make_the_stamp_again);
@@ -80,7 +86,7 @@ static void read_the_row(fixture *f) { assert_int_equal(row_read(inherited(f), f
 
 static void a_child_does_not_wait_for_a_thread_that_it_did_not_inherit(void **state) {
     fixture *f = *state;
-    test_call *slow = start_stalled_load(f, open_cache(f), f->row);
+    test_call *slow = start_stalled_load(f, open_parent(f), f->row);
     pid_t child = start_child(f, read_the_row);
     assert_int_equal(finish_load(slow), 1);
     assert_int_equal(status_of_child(f, child), 0);
@@ -94,7 +100,7 @@ static void wait_for_the_sweep(fixture *f) {
 
 static void a_child_reclaims_its_own_expired_entries(void **state) {
     fixture *f = *state;
-    open_cache(f);
+    open_parent(f);
     assert_int_equal(status_of_child(f, start_child(f, wait_for_the_sweep)), 0);
 }
 
@@ -102,7 +108,7 @@ static void close_unused(fixture *f) { assert_ok(tandem_close(inherited(f))); }
 
 static void a_child_that_only_closes_leaves_its_parent_connected(void **state) {
     fixture *f = *state;
-    tandem_cache *cache = open_cache(f);
+    tandem_cache *cache = open_parent(f);
     warm(cache, f->row);
     assert_int_equal(status_of_child(f, start_child(f, close_unused)), 0);
     update_elsewhere(f, f->row);
@@ -118,7 +124,7 @@ static void fork_again(fixture *f) {
 
 static void a_child_may_fork_in_its_turn(void **state) {
     fixture *f = *state;
-    open_cache(f);
+    open_parent(f);
     assert_int_equal(status_of_child(f, start_child(f, fork_again)), 0);
 }
 

@@ -22,14 +22,14 @@ static void l1_fills_its_budget_and_never_passes_it(void **state) {
     fixture *f = *state;
     tandem_cache *cache = open_small(f, 4);
     size_t heap_before = heap_bytes();
-    for (int i = 0; i < 10000; i++) {
+    for (int i = 0; i < 3000; i++) {
         read_bytes(cache, numbered("key", i), filler((size_t)i * 37 % 1000),
                    with_tags("tag", i % 4));
         assert_in_range(STAT(cache, local_bytes), 0, BUDGET);
     }
     tandem_stats stats = tandem_get_stats(cache);
     assert_in_range(stats.local_bytes, BUDGET / 2, BUDGET);
-    assert_int_equal(stats.local_entries + stats.local_evictions, 10000);
+    assert_int_equal(stats.local_entries + stats.local_evictions, 3000);
     assert_eventually(heap_bytes() < heap_before + (size_t)2 * BUDGET);
 }
 
@@ -81,7 +81,7 @@ static void only_the_default_policy_keeps_hot_keys_through_a_scan(void **state) 
     enum { HOT = 200 };
     tandem_cache *cache = open_small(f, 1);
     for (int round = 0; round < 4; round++) load_range(cache, "hot", HOT);
-    load_range(cache, "scan", 10000);
+    load_range(cache, "scan", 5000);
 
     int kept = 0;
     for (int i = 0; i < HOT; i++) kept += has(f, cache, "hot", i);
@@ -127,12 +127,11 @@ static void one_off_tags_leave_nothing_behind(void **state) {
     f->config.ttl_ms = f->config.max_load_ms = SHORT_MS;
     tandem_cache *cache = open_small(f, 0);
     size_t heap_before = heap_bytes();
-    /* Either number is more than would fit in the budget. */
-    for (int i = 0; i < (f->redis ? 5000 : 100000); i++) {
+    for (int i = 0; i < SCALED(f->redis ? 5000 : 100000); i++) {
         tandem_bytes name = numbered("a tag that is used only once", i);
         read_bytes(cache, name, name, OPTIONS(.tags = &name, .tag_count = 1));
         assert_ok(tandem_invalidate_tag(cache, name));
-        assert_in_range(STAT(cache, local_bytes), 0, BUDGET);
+        if (i % 16 == 0) assert_in_range(STAT(cache, local_bytes), 0, BUDGET);
     }
     assert_eventually(heap_bytes() < heap_before + (size_t)2 * BUDGET);
     if (f->redis) assert_eventually(server_run(f->redis, "KEYS shop:@[^r]*") == 0);

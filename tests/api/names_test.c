@@ -54,7 +54,7 @@ static grid open_full_grid(fixture *f) {
 static void an_invalidation_reaches_its_own_target_only(void **state) {
     fixture *f = *state;
     grid reader = open_full_grid(f), writer = open_grid(f, open_peer(f, reader.homes[ROOT]));
-    for (int i = 0; i < 3 * NAMES; i++) {
+    for (int i = 0; i < SCALED(3 * NAMES); i++) {
         int name = i / 3, home = (name + 1) % HOMES;
         if (i % 3 == 0) assert_ok(tandem_invalidate(writer.homes[home], names[name]));
         if (i % 3 == 1) assert_ok(tandem_clear(writer.homes[name]));

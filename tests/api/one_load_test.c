@@ -63,8 +63,11 @@ static void stampede_after_an_invalidation(fixture *f) {
     await_announcements(cache, 1);
 
     test_call *calls[THREADS];
-    for (int i = 0; i < THREADS; i++) calls[i] = start_read(f, cache, f->row, NULL);
-    for (int i = 0; i < THREADS; i++) assert_int_equal(result_of(calls[i]), 2);
+    for (int i = 0; i < THREADS; i++) calls[i] = call_start(cache, f->row, NULL);
+    for (int i = 0; i < THREADS; i++) {
+        assert_int_equal(result_of(calls[i]), 2);
+        call_destroy(calls[i]);
+    }
     flush(cache);
 }
 

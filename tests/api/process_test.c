@@ -24,7 +24,7 @@ static void load_and_close(fixture *f) {
 
 static void the_fill_of_a_program_that_ends_at_once_reaches_redis(void **state) {
     fixture *f = *state;
-    for (int run = 0; run < 6; run++) {
+    for (int run = 0; run < SCALED(8); run++) {
         server_run(f->redis, "FLUSHALL");
         pid_t program = start_child(f, run % 2 ? load_and_exit : load_and_close);
         assert_int_equal(status_of_child(f, program), 0);
@@ -63,12 +63,10 @@ static void a_program_can_exit_while_a_loader_runs(void **state) {
 static void write_while_redis_hangs_up(fixture *f) {
     REQUIRE(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
     tandem_cache *cache = open_cache(f);
-    for (int i = 0; i < 2; i++) {
-        assert_in_range(tandem_set(cache, numbered("set", i), filler((size_t)16 * MIB), NULL),
-                        TANDEM_OK, TANDEM_QUEUED);
-        read_bytes(cache, numbered("loaded", i), filler((size_t)16 * MIB), NULL);
-        flush(cache);
-    }
+    tandem_bytes value = filler((size_t)8 * MIB); /* more than the sockets' buffers take */
+    assert_in_range(tandem_set(cache, tandem_str("set"), value, NULL), TANDEM_OK, TANDEM_QUEUED);
+    read_bytes(cache, tandem_str("loaded"), value, NULL);
+    flush(cache);
     assert_true(STAT(cache, redis_errors) > 0);
 }
 

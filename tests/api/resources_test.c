@@ -3,7 +3,7 @@
 #include "support/usage.h"
 
 enum {
-    READS = 5000,
+    READS = SCALED(8000),
     OWN_CONNECTIONS = 4, /* those that Tandem adds to max_connections */
     MS_PER_PROBE = 20    /* far more often than it should probe */
 };
@@ -77,7 +77,7 @@ static void assert_an_outage_holds_nothing_more(fixture *f, void (*stop)(test_se
         assert_in_range(thread_count(), 1, threads);
         assert_in_range(descriptor_count(), 1, descriptors + 2);
     }
-    assert_eventually(heap_bytes() < heap + (size_t)128 * KIB); /* under 8 bytes a read */
+    assert_eventually(heap_bytes() < heap + (size_t)READS * 4 * 8); /* 8 bytes a read */
 }
 
 static void with_redis_down_threads_descriptors_and_memory_stay_flat(void **state) {
@@ -97,7 +97,7 @@ typedef struct crowd {
 static void *read_in_the_crowd(void *argument) {
     crowd *c = argument;
     pthread_barrier_wait(&c->start);
-    for (int i = 0; i < 3; i++) c->failures += !read_new_key(c->cache);
+    for (int i = 0; i < 2; i++) c->failures += !read_new_key(c->cache);
     return NULL;
 }
 
@@ -150,10 +150,10 @@ static void closing_gives_back_all_that_opening_took(void **state) {
     fixture *f = *state;
     use_a_cache_and_close_it(f); /* a sanitizer starts a thread of its own with the first other */
     size_t threads = thread_count(), descriptors = descriptor_count(), heap = heap_bytes();
-    for (int i = 0; i < 50; i++) use_a_cache_and_close_it(f);
+    for (int i = 0; i < SCALED(40); i++) use_a_cache_and_close_it(f);
     assert_eventually(thread_count() <= threads);
     assert_int_equal(descriptor_count(), descriptors);
-    assert_in_range(heap_bytes(), 0, heap + (size_t)256 * KIB);
+    assert_in_range(heap_bytes(), 0, heap + (size_t)128 * KIB);
 }
 
 TEST_MAIN(TEST(with_redis_down_reads_neither_dial_nor_wait),

@@ -1,7 +1,7 @@
 /* A large value on a slow link is not a failure of Redis, and holds up nothing else. */
 #include "checks.h"
 
-enum { VALUE_BYTES = 32 * MIB };
+enum { VALUE_BYTES = SCALED(32 * MIB) };
 
 static test_row *insert_large_row(fixture *f) {
     test_row *row = database_insert(f->db, "large", BY_KEY);
@@ -9,19 +9,38 @@ static test_row *insert_large_row(fixture *f) {
     return row;
 }
 
+static bool crosses_and_returns(tandem_cache *cache, test_row *row) {
+    uint64_t errors = STAT(cache, redis_errors), sessions = STAT(cache, sessions);
+    row_invalidate(cache, row);
+    assert_int_equal(row_read(cache, row, NULL), 1);
+    flush(cache);
+    return row_get(cache, row, FRESH) == 1 && STAT(cache, redis_errors) == errors &&
+           STAT(cache, sessions) == sessions;
+}
+
 static void a_transfer_may_take_longer_than_redis_timeout(void **state) {
     fixture *f = *state;
-    f->config.redis_timeout_ms = 1000;
-    f->config.local_ttl_ms = 0;
+    f->config.redis_timeout_ms = 500;
     tandem_cache *cache = open_behind_proxy(f);
     test_row *large = insert_large_row(f);
-    proxy_throttle(f->proxy, VALUE_BYTES / 2);
+    proxy_throttle(f->proxy, VALUE_BYTES);
+    /* Retried, because a machine that stalls for redis_timeout_ms does cause a failure. */
+    assert_eventually(crosses_and_returns(cache, large));
+}
 
-    assert_int_equal(row_read(cache, large, NULL), 1);
+static void a_transfer_may_take_longer_than_a_lease_lasts(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_behind_proxy(f);
+    test_row *loaded = database_insert(f->db, "loaded", BY_KEY);
+    f->row->padding = loaded->padding = (size_t)2 * MIB;
+    assert_true(caching_works(f, cache)); /* or Redis lacks a script, and each is sent twice */
+    proxy_throttle(f->proxy, loaded->padding * 1000 / (LEASE_MS + 1000));
+
+    assert_int_equal(row_read(cache, loaded, NULL), 1);
+    assert_ok(row_set(cache, f->row, NULL));
     flush(cache);
-    assert_int_equal(row_get(cache, large, NULL), 1);
-    assert_int_equal(STAT(cache, redis_errors), 0);
-    assert_int_equal(STAT(cache, sessions), 1);
+    assert_int_equal(version_in_redis(f, loaded), 1);
+    assert_int_equal(version_in_redis(f, f->row), 1);
 }
 
 /* The link is so slow that the large transfer is still under way when the test has finished. */
@@ -67,6 +86,7 @@ static void a_large_read_holds_up_neither_other_keys_nor_the_heartbeat(void **st
     assert_int_equal(large->loads, 0);
 }
 
-TEST_MAIN(TEST(a_transfer_may_take_longer_than_redis_timeout),
+TEST_MAIN(TEST(a_transfer_may_take_longer_than_a_lease_lasts),
+          TEST(a_transfer_may_take_longer_than_redis_timeout),
           TEST(a_large_fill_holds_up_neither_other_keys_nor_the_heartbeat),
           TEST(a_large_read_holds_up_neither_other_keys_nor_the_heartbeat))

@@ -1,7 +1,7 @@
 /* Readers and writers on many threads at once, with no staging: P2 and P4 hold for every read. */
 #include "checks.h"
 
-enum { ROWS = BY_SET + 1, READERS = 3, WRITES = 1400 };
+enum { ROWS = BY_SET + 1, READERS = 3, WRITES = SCALED(1400) };
 
 typedef struct service {
     tandem_cache *cache, *peer;
