@@ -5,7 +5,7 @@
 
 #include "torture/history.h"
 
-enum { WORKER_COUNT = 4, THREADS_PER_WORKER = 3, MAX_SERVERS = 6, MAX_OPERATIONS = 48 };
+enum { WORKER_COUNT = 4, MAX_SERVERS = 6, MAX_OPERATIONS = 48 };
 
 /* The first has no L1. The second never writes, so only the bus tells it of invalidations. */
 enum { WORKER_WITHOUT_L1, WORKER_THAT_ONLY_READS };
@@ -15,8 +15,10 @@ enum { WORKER_WITHOUT_L1, WORKER_THAT_ONLY_READS };
     X(local_hits)                                                                                  \
     X(redis_hits)                                                                                  \
     X(shared_hits)                                                                                 \
-    X(loads) X(fills) X(lease_waits) X(wait_timeouts) X(invalidations_queued) X(redis_errors)      \
-        X(breaker_opens) X(sessions)
+    X(loads)                                                                                       \
+    X(fills)                                                                                       \
+    X(lease_waits)                                                                                 \
+    X(wait_timeouts) X(invalidations_queued) X(redis_errors) X(breaker_opens) X(sessions)
 
 typedef enum { LOADERS_RUN, LOADER_WANTED, LOADER_CAUGHT } loader_trap;
 
@@ -31,7 +33,7 @@ typedef struct worker_post {
 typedef struct board {
     char url[160];
     int server_ports[MAX_SERVERS];
-    uint64_t seed, rate;
+    uint64_t seed, rate, threads;
     bool plain;
 
     _Atomic uint64_t round; /* each has its own mix of operations */

@@ -2,7 +2,7 @@
 
 #include "torture/operations.h"
 
-enum { MOST_NOTES = 40, NOTES_BEFORE_MS = 5000 };
+enum { MOST_NOTES = 30, NOTES_BEFORE_MS = 5000 };
 
 const char *const promise_names[] = {"P1", "P2", "P3", "P4", "P5", "P6", "Integrity"};
 
@@ -63,6 +63,6 @@ static void print_violation(const history_index *index, promise which, const vio
 
 void print_violations(const verdict *found) {
     for (promise which = 0; which < PROMISE_COUNT; which++)
-        for (size_t i = 0; i < found->tallies[which].broken && i < KEPT_VIOLATIONS; i++)
-            print_violation(&found->index, which, &found->tallies[which].first[i]);
+        for (size_t i = 0; i < found->tallies[which].kept_count; i++)
+            print_violation(&found->index, which, &found->tallies[which].kept[i]);
 }

@@ -87,24 +87,25 @@ static entry span_of(const event *lasting) {
     return (entry){lasting->began_ns, lasting->ended_ns, lasting};
 }
 
-/* An instance that learns of a failover subscribes anew, and queues any clear that it owes. */
-static void file_learning(history_index *index, const event *failover, const event *flush) {
-    if (!failover || !(flush->flags & FLUSH_NEW_SESSION) || flush->began_ns > failover->ended_ns)
-        return;
-    file(index, UNAWARE, flush->instance, 0,
-         (entry){failover->began_ns, flush->ended_ns, failover});
-    if (flush->ended_ns - failover->began_ns > index->longest_unaware_ns)
-        index->longest_unaware_ns = flush->ended_ns - failover->began_ns;
+/* An instance that learns of a new primary subscribes anew, and queues any clear that it owes. That
+ * may be after the fault seems over: a restarted server changes its id when its replica returns. */
+static void file_learning(history_index *index, const event *fault, const event *flush) {
+    entry unaware = {fault->began_ns, flush->ended_ns, fault};
+    file(index, DISTURBED, 0, 0, unaware);
+    if (!(fault->flags & FAULT_DEPOSES) || flush->began_ns > fault->ended_ns) return;
+    file(index, UNAWARE, flush->instance, 0, unaware);
+    if (flush->ended_ns - fault->began_ns > index->longest_unaware_ns)
+        index->longest_unaware_ns = flush->ended_ns - fault->began_ns;
 }
 
 static void file_circumstances(history_index *index) {
-    const event *failover = NULL;
+    const event *fault = NULL;
     FOR_EACH_EVENT(each, index->past) {
-        if (each->kind == EVENT_FAULT && each->flags & FAULT_DEPOSES) failover = each;
+        if (each->kind == EVENT_FAULT) fault = each;
         if (each->kind == EVENT_FLUSH && each->ended_ns != NEVER && each->status == TANDEM_OK) {
             file(index, FLUSHED, each->instance, 0,
                  (entry){-each->began_ns, -each->ended_ns, each});
-            file_learning(index, failover, each);
+            if (fault && each->flags & FLUSH_NEW_SESSION) file_learning(index, fault, each);
         }
         if (each->kind == EVENT_TROUBLE && each->ended_ns != NEVER) {
             file(index, DISTURBED, each->instance, 0, span_of(each));

@@ -2,9 +2,14 @@
 
 #include <tandem.h>
 
+#define BURST_NS (2000 * MILLISECOND)
+
 void convict(verdict *found, promise which, violation what) {
     tally *counts = &found->tallies[which];
-    if (counts->broken < KEPT_VIOLATIONS) counts->first[counts->broken] = what;
+    size_t kept = counts->kept_count;
+    if (!kept || (kept < KEPT_VIOLATIONS &&
+                  what.call->began_ns > counts->kept[kept - 1].call->began_ns + BURST_NS))
+        counts->kept[counts->kept_count++] = what;
     counts->broken++;
 }
 

@@ -6,7 +6,7 @@
 
 typedef enum { P1, P2, P3, P4, P5, P6, INTEGRITY, PROMISE_COUNT } promise;
 
-enum { KEPT_VIOLATIONS = 5, CLOSE_CALL_MS = 10 };
+enum { KEPT_VIOLATIONS = 3, CLOSE_CALL_MS = 10 };
 
 typedef struct violation {
     const char *reason;
@@ -18,7 +18,8 @@ typedef struct tally {
     uint64_t judged;      /* the calls that could have broken the promise */
     uint64_t close_calls; /* those within CLOSE_CALL_MS of an invalidation's beginning to bind */
     uint64_t broken;
-    violation first[KEPT_VIOLATIONS];
+    violation kept[KEPT_VIOLATIONS]; /* the first of each burst */
+    size_t kept_count;
 } tally;
 
 typedef struct verdict {

@@ -20,6 +20,7 @@ static const char usage[] =
     "  --seed N           decides the faults and the operations (default: the time)\n"
     "  --fault TEXT       only the faults whose names hold TEXT; \"none\" for no faults\n"
     "  --rate N           operations a second, at most (default: 30000)\n"
+    "  --threads N        in each worker (default: 6)\n"
     "  --staleness-ms N   max_staleness_ms, which also scales the faults (default: 1000)\n"
     "  --plain            test a GET/SET/DEL cache on one server instead, to see it caught\n"
     "\n"
@@ -31,6 +32,7 @@ static const struct option known[] = {{"topology", required_argument, NULL, 't'}
                                       {"seed", required_argument, NULL, 'e'},
                                       {"fault", required_argument, NULL, 'f'},
                                       {"rate", required_argument, NULL, 'r'},
+                                      {"threads", required_argument, NULL, 'n'},
                                       {"staleness-ms", required_argument, NULL, 'm'},
                                       {"plain", no_argument, NULL, 'p'},
                                       {"help", no_argument, NULL, 'h'},
@@ -58,6 +60,7 @@ torture_options parse_options(int argc, char **argv) {
     torture_options options = {.topology = DEPLOYMENT_COUNT,
                                .seed = (uint64_t)time(NULL),
                                .rate = 30000,
+                               .threads = 6,
                                .staleness_ms = 1000,
                                .seconds = 60,
                                .fault = ""};
@@ -68,6 +71,7 @@ torture_options parse_options(int argc, char **argv) {
         if (letter == 'e') options.seed = parse_number(optarg);
         if (letter == 'f') options.fault = optarg;
         if (letter == 'r') options.rate = parse_number(optarg);
+        if (letter == 'n') options.threads = parse_number(optarg);
         if (letter == 'm') options.staleness_ms = parse_number(optarg);
         if (letter == 'p') options.plain = true;
         if (letter == 'h') exit(fputs(usage, stdout) < 0);

@@ -10,7 +10,7 @@ extern const char *const deployment_names[DEPLOYMENT_COUNT];
 
 typedef struct torture_options {
     deployment topology; /* DEPLOYMENT_COUNT: each in turn */
-    uint64_t seed, rate, staleness_ms;
+    uint64_t seed, rate, threads, staleness_ms;
     uint64_t operations, seconds; /* one of them is 0 */
     const char *fault;            /* part of a name */
     bool plain;

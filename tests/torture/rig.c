@@ -46,6 +46,7 @@ static void share_board(rig *run) {
     FORMAT(run->shared->url, "%s", run->topology ? run->topology->url : run->servers[0]->url);
     run->shared->seed = options->seed;
     run->shared->rate = options->rate;
+    run->shared->threads = options->threads;
     run->shared->plain = options->plain;
 }
 

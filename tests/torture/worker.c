@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { WATCH_PERIOD_MS = 10, LONGEST_BURST_MS = 20 };
+enum { WATCH_PERIOD_MS = 10, FLUSH_TIMEOUT_MS = 50, LONGEST_BURST_MS = 20 };
 
 typedef struct worker {
     board *shared;
@@ -63,8 +63,8 @@ static void run_one(actor *self) {
 
 static void *act(void *argument) {
     actor *self = argument;
-    int64_t interval_ns =
-        1000 * MILLISECOND * WORKER_COUNT * THREADS_PER_WORKER / (int64_t)self->shared->rate;
+    int64_t interval_ns = 1000 * MILLISECOND * WORKER_COUNT * (int64_t)self->shared->threads /
+                          (int64_t)self->shared->rate;
     for (int64_t due_ns = now_ns(); !is_stopping(); due_ns += interval_ns) {
         int64_t earliest_ns = now_ns() - LONGEST_BURST_MS * MILLISECOND;
         if (due_ns < earliest_ns) due_ns = earliest_ns;
@@ -107,25 +107,31 @@ static tandem_status flush(int64_t timeout_ms) {
     return status;
 }
 
+static bool shows_trouble(const tandem_stats *now, const tandem_stats *before) {
+    return !now->subscribed || now->breakers_open || now->queue_length ||
+           now->invalidations_queued != before->invalidations_queued ||
+           now->redis_errors != before->redis_errors || now->wait_timeouts != before->wait_timeouts;
+}
+
 static void watch(void) {
     int64_t began_ns = now_ns();
     const tandem_stats now = tandem_get_stats(process.views[WHOLE_CACHE]), seen = process.seen;
 #define ADD_TO_TOTAL(name) process.shared->name += now.name - seen.name;
     TOTALS(ADD_TO_TOTAL)
-    if (now.sessions != seen.sessions) process.flush_flags = FLUSH_NEW_SESSION;
-    process.owes_flush |=
-        process.flush_flags || now.invalidations_queued != seen.invalidations_queued;
-    if (process.owes_flush || !now.subscribed || now.breakers_open || now.queue_length ||
-        now.redis_errors != seen.redis_errors || now.wait_timeouts != seen.wait_timeouts) {
+    bool resubscribed = now.sessions != seen.sessions;
+    if (resubscribed) process.flush_flags = FLUSH_NEW_SESSION;
+    process.owes_flush |= resubscribed || now.invalidations_queued != seen.invalidations_queued;
+    if (resubscribed || shows_trouble(&now, &seen)) {
         event *trouble = begin(EVENT_TROUBLE, 0);
         trouble->began_ns = process.seen_ns;
         history_end(trouble, TANDEM_OK);
-    } else if (!process.is_forked) {
+    } else if (!process.owes_flush && !process.is_forked) {
         process.post->healthy_ns = process.seen_ns;
     }
     process.seen = now;
     process.seen_ns = began_ns;
-    if (process.owes_flush) flush(WATCH_PERIOD_MS);
+    /* Not sooner, since a flush hurries the retries and would hide their stopping. */
+    if (process.owes_flush && !now.queue_length) flush(FLUSH_TIMEOUT_MS);
 }
 
 /* ---- The process ---- */
@@ -160,14 +166,15 @@ static void tend_child(void) {
 
 /* With one thread there is no flight to share, so a worker without L1 gets all hits from Redis. */
 static void serve(void) {
-    pthread_t threads[THREADS_PER_WORKER];
-    unsigned count = process.number == WORKER_WITHOUT_L1 ? 1 : THREADS_PER_WORKER;
+    unsigned count = process.number == WORKER_WITHOUT_L1 ? 1 : (unsigned)process.shared->threads;
+    pthread_t *threads = allocate(count * sizeof *threads);
     for (unsigned i = 0; i < count; i++) threads[i] = start_actor(i);
     for (; !is_stopping(); sleep_ms(WATCH_PERIOD_MS)) {
         watch();
         tend_child();
     }
     for (unsigned i = 0; i < count; i++) pthread_join(threads[i], NULL);
+    free(threads);
     watch();
 }
 
