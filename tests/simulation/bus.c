@@ -114,7 +114,7 @@ static void listen_once(sim_event *event) {
 }
 
 void sim_hang_up(sim_bus *bus) {
-    bus->hangs_up = bus->attached;
+    bus->hangs_up = bus->server != NULL;
     sim_schedule_soon(&bus->listener);
 }
 
@@ -130,7 +130,7 @@ static void attach(sim_bus *bus) {
     sim_trace("%c's session begins", instance->letter);
     bus->heartbeat_wanted_ms = bus->heartbeat_sent_ms = 0;
     bus->attached = bus->listener.held = true;
-    tandem_session_begin(&instance->engine, bus->beat_generation);
+    tandem_session_begin(&instance->engine, bus->generation);
     tandem_session_confirm(&instance->engine, bus->beat_began_ms);
     bus->listener.held = false;
     sim_schedule_soon(&bus->listener);
@@ -139,11 +139,11 @@ static void attach(sim_bus *bus) {
 static void end_beat(sim_bus *bus, bool answered) {
     sim_instance *instance = owner_of(bus);
     if (!bus->attached) {
-        if (bus->server && answered && bus->beat_generation == instance->generation)
+        if (bus->server && answered && bus->generation == instance->generation)
             attach(bus);
         else
             unsubscribe(bus);
-    } else if (bus->server->dead || instance->engine.session.generation != instance->generation) {
+    } else if (bus->server->dead || bus->generation != instance->generation) {
         sim_hang_up(bus);
     } else if (answered) {
         bus->heartbeat_wanted_ms = bus->beat_began_ms;
@@ -174,8 +174,10 @@ static void begin_beat(sim_event *event) {
         end_beat(bus, false);
         return;
     }
-    if (!bus->attached) bus->server = sim_route(instance, world.bus_shard);
-    bus->beat_generation = instance->generation;
+    if (!bus->attached) {
+        bus->server = sim_route(instance, world.bus_shard);
+        bus->generation = instance->generation;
+    }
     bus->watches = true;
     tandem_watch_init(&bus->watch, &instance->engine);
     sim_task_start(&bus->task, instance, &bus->watch.op, end_watch);

@@ -73,6 +73,7 @@ static void repair(sim_instance *instance) {
     instance->isolated = instance->bus.barred = false;
     sim_stall(&instance->bus, false);
     if (instance->bus.silent) sim_hang_up(&instance->bus);
+    if (!instance->bus.server) instance->bus.silent = false;
 }
 
 /* ---- Servers ---- */

@@ -153,8 +153,9 @@ static void build_on(sim_value *outer, const sim_call *read) {
 
 static bool is_at_ease(const sim_instance *instance) {
     const sim_bus *bus = &instance->bus;
-    return bus->attached && !bus->inbox && !bus->silent && !instance->engine.queue.length &&
-           !instance->lost_invalidations && instance->paused_until_ms < timeline.now_ms &&
+    return instance->engine.session.id && bus->generation == instance->generation && !bus->inbox &&
+           !bus->silent && !instance->engine.queue.length && !instance->lost_invalidations &&
+           instance->paused_until_ms < timeline.now_ms &&
            !memcmp((const void *)instance->routes, (void *)world.primaries, sizeof world.primaries);
 }
 
@@ -166,11 +167,18 @@ static bool is_calm(void) {
     return true;
 }
 
+/* An instance that notices a flush applies an invalidation that nobody made. */
+static uint64_t count_disturbances(void) {
+    uint64_t count = world.disturbances;
+    for (size_t i = 0; i < SIM_INSTANCES; i++) count += world.instances[i]->engine.applied;
+    return count;
+}
+
 static bool is_undisturbed(const sim_call *call) {
     const tandem_settings *settings = &call->task.instance->engine.settings;
     uint64_t patience_ms = tandem_min(tandem_min(settings->wait_timeout_ms, settings->max_load_ms),
                                       tandem_min(settings->ttl_ms, settings->not_found_ttl_ms) / 2);
-    return call->facts->began_calm && call->facts->disturbances == world.disturbances &&
+    return call->facts->began_calm && call->facts->disturbances == count_disturbances() &&
            timeline.now_ms < call->facts->began_ms + patience_ms;
 }
 
@@ -189,7 +197,7 @@ void oracle_load_begins(sim_call *call) {
 void oracle_call_begins(sim_call *call) {
     call->facts = allocate(sizeof *call->facts);
     *call->facts = (sim_facts){
-        .began_ms = timeline.now_ms, .disturbances = world.disturbances, .began_calm = is_calm()};
+        .began_ms = timeline.now_ms, .disturbances = count_disturbances(), .began_calm = is_calm()};
     call->made.names = names_over(&call->ask);
     if (call->verb == CALL_READ) {
         set_floors(call);

@@ -1,7 +1,7 @@
 /* Holds every call to the promises of docs/guarantees.md, and fails the timeline on a broken one.
  *
  * Each write commits a new version of its name. A value is dead to that write if the name covers it
- * and it saw an older version. Of an engine's state it reads only the length of the queue. */
+ * and it saw an older version. It does not ask the engine whether a value is dead. */
 #ifndef TANDEM_TESTS_ORACLE_H
 #define TANDEM_TESTS_ORACLE_H
 

@@ -97,7 +97,8 @@ void sim_drop(sim_packet *packet);
 
 typedef struct sim_bus {
     sim_event listener, ping, beat;
-    sim_server *server; /* that it is subscribed on, or NULL */
+    sim_server *server;  /* that it is subscribed on, or NULL */
+    uint64_t generation; /* in which it subscribed */
     struct sim_message *inbox;
     bool attached, hangs_up, awaits_pong;
     bool stalled; /* what arrives is not read yet */
@@ -109,7 +110,7 @@ typedef struct sim_bus {
     sim_task task;
     tandem_watch watch;
     bool watches;
-    uint64_t beat_began_ms, beat_generation;
+    uint64_t beat_began_ms;
 } sim_bus;
 
 void sim_bus_start(sim_instance *instance);
