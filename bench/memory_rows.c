@@ -1,5 +1,5 @@
 /* What an entry costs beyond its key and value, by malloc's account and not by Tandem's own. All
- * that the cache has allocated since before it was opened is divided among its entries. */
+ * that the cache has allocated since it was opened is divided among its entries. */
 #include "instance.h"
 
 #include <malloc.h>
@@ -17,8 +17,8 @@ static size_t allocated_bytes(void) {
 
 /* Loads BENCH_KEYS keys or, to be `full`, goes on until that many have been evicted. */
 static double overhead(bench_instance instance, bool full) {
-    size_t before = allocated_bytes();
     bench_instance_open(&instance);
+    size_t before = allocated_bytes();
     tandem_stats stats = {0};
     for (size_t id = FIRST_ID; id == FIRST_ID || (full && stats.local_evictions < BENCH_KEYS);
          id += BENCH_KEYS) {
@@ -33,19 +33,20 @@ static double overhead(bench_instance instance, bool full) {
 }
 
 /* Millions of entries would take minutes to pass through Redis, so this runs on L1 alone. */
-static double worst_overhead(bool full) {
-    double worst = 0;
+static void survey_full_caches(void) {
+    double mean = 0, worst = 0;
     for (size_t i = 0; i < MALLOC_STEP; i++) {
-        double bytes = overhead((bench_instance){.value_size = BENCH_VALUE_SIZE + i}, full);
+        double bytes = overhead((bench_instance){.value_size = BENCH_VALUE_SIZE + i}, true);
+        mean += bytes / MALLOC_STEP;
         if (bytes > worst) worst = bytes;
     }
-    return worst;
+    bench_print_bytes("memory per entry, L1 full, mean of 16 sizes", mean, 64);
+    bench_print_bytes("memory per entry, L1 full, worst of 16 sizes", worst, 64);
 }
 
 void bench_memory_rows(const char *url) {
     bench_print_bytes("memory per entry", overhead((bench_instance){.url = url}, false), 64);
-    bench_print_bytes("memory per entry, worst of 16 sizes", worst_overhead(false), 64);
-    bench_print_bytes("memory per entry, worst of 16 sizes, L1 full", worst_overhead(true), 64);
+    survey_full_caches();
     bench_print_bytes("memory per entry, namespace and 2 shared tags",
                       overhead((bench_instance){.tag_count = 2, .namespaced = true}, false), 0);
 }

@@ -1,22 +1,22 @@
 /* One cached value in one allocation, with the parts in brackets only if it is marked:
  *
- *     header (24 bytes) | [extras (32)] | key | value | span (5) | [marks] | [details]
+ *     header (24 bytes) | [extras (32)] | key | value | made (0 to 6) | [marks] | [details]
  *
  * An entry is marked if it has a mark, a schema or details.
- * The span is the time from when its value was made to its expiry. Once in a table it does not
- * change, except for its links, its count of uses, the epoch at which it was last found alive, and
- * `next_refresh_ms`. */
+ * `made` tells when its value was made. Once in a table it does not change, except for its links,
+ * its count of uses, the epoch at which it was last found alive, and `next_refresh_ms`. */
 #ifndef TANDEM_LOCAL_ENTRY_H
 #define TANDEM_LOCAL_ENTRY_H
 
 #include "local/marks.h"
+
+#include <endian.h>
 
 /* The longest life that an entry can record, and so still be proven by its age: 2.3 hours. */
 #define TANDEM_LONGEST_LIFE_MS ((UINT64_C(1) << 23) - 2)
 #define TANDEM_LATEST_EXPIRY_MS ((UINT64_C(1) << 40) - 1)
 #define TANDEM_NOT_FOUND_SIZE ((UINT32_C(1) << 27) - 1)
 #define TANDEM_MAX_USES 3
-#define TANDEM_SPAN_SIZE 5
 
 typedef struct tandem_entry {
     union { /* guarded by the shard's lock */
@@ -37,7 +37,8 @@ typedef struct tandem_entry {
 typedef union tandem_shape {
     uint64_t word;
     struct {
-        uint64_t uses : 8;
+        uint64_t uses : 5;
+        uint64_t made_size : 3;
         uint64_t value_size : 27; /* or TANDEM_NOT_FOUND_SIZE */
         uint64_t key_size : 13;
         uint64_t era : 16;
@@ -68,7 +69,7 @@ TANDEM_ALWAYS_INLINE tandem_shape tandem_entry_shape(const tandem_entry *entry) 
 
 TANDEM_ALWAYS_INLINE void tandem_entry_set_uses(tandem_entry *entry, unsigned uses) {
     tandem_shape shape = tandem_entry_shape(entry);
-    shape.uses = (uint8_t)uses;
+    shape.uses = uses & TANDEM_MAX_USES;
     atomic_store_explicit(&entry->shape, shape.word, memory_order_relaxed);
 }
 
@@ -88,9 +89,8 @@ TANDEM_ALWAYS_INLINE char *tandem_entry_key(tandem_entry *entry) {
     return (char *)(entry + 1) + (entry->marked ? sizeof(tandem_extras) : 0);
 }
 
-/* The size of an entry with this many bytes of key and value. */
+/* The size of an entry with this many bytes of key, value and `made`. */
 static inline size_t tandem_entry_size(bool marked, size_t bytes, size_t mark_count) {
-    bytes += TANDEM_SPAN_SIZE;
     if (!marked) return sizeof(tandem_entry) + bytes;
     size_t words = (bytes + sizeof(void *) - 1) / sizeof(void *);
     return sizeof(tandem_entry) + sizeof(tandem_extras) + (words + mark_count) * sizeof(void *);
@@ -99,15 +99,29 @@ static inline size_t tandem_entry_size(bool marked, size_t bytes, size_t mark_co
 static inline size_t tandem_entry_bytes(const tandem_entry *entry) {
     tandem_shape shape = tandem_entry_shape(entry);
     size_t value_size = shape.value_size == TANDEM_NOT_FOUND_SIZE ? 0 : shape.value_size;
-    return value_size + shape.key_size;
+    return value_size + shape.key_size + shape.made_size;
 }
 
 static inline tandem_mark **tandem_entry_marks(tandem_entry *entry) {
     return (tandem_mark **)((char *)entry + tandem_entry_size(true, tandem_entry_bytes(entry), 0));
 }
 
-static inline char *tandem_entry_span(tandem_entry *entry) {
-    return tandem_entry_key(entry) + tandem_entry_bytes(entry);
+static inline char *tandem_entry_made(tandem_entry *entry) {
+    return tandem_entry_key(entry) + tandem_entry_bytes(entry) -
+           tandem_entry_shape(entry).made_size;
+}
+
+/* `made` is the time from when the entry's read began to when its value was made, with the sign in
+ * the lowest bit, in as few bytes as it takes: mostly none or one for a load, three from Redis. */
+static inline uint64_t tandem_made_encode(uint64_t life_ms, uint64_t span_ms) {
+    return life_ms >= span_ms ? (life_ms - span_ms) * 2 : (span_ms - life_ms) * 2 - 1;
+}
+
+static inline uint64_t tandem_entry_made_ms(tandem_entry *entry) {
+    uint64_t code = 0, expires_ms = entry->expires_ms, life_ms = entry->life_ms;
+    memcpy(&code, tandem_entry_made(entry), tandem_entry_shape(entry).made_size);
+    code = le64toh(code);
+    return expires_ms - life_ms + (code % 2 ? ~(code / 2) : code / 2);
 }
 
 /* NULL if it has none. */

@@ -68,14 +68,28 @@ static tandem_status check_size(const tandem_local *local, const tandem_item *it
                        size, largest);
 }
 
-static void write_entry(tandem_entry *entry, const tandem_item *item, bool marked) {
-    uint64_t expires_ms = tandem_min(item->expires_ms, TANDEM_LATEST_EXPIRY_MS);
-    uint64_t life_ms = tandem_min(expires_ms - item->began_ms, TANDEM_LONGEST_LIFE_MS + 1);
-    entry->expires_ms = expires_ms & TANDEM_LATEST_EXPIRY_MS;
-    entry->life_ms = life_ms & (TANDEM_LONGEST_LIFE_MS + 1);
+/* An item's times, cut to what an entry can record. */
+typedef struct times {
+    uint64_t expires_ms, life_ms, made;
+    size_t made_size;
+} times;
+
+static times times_of(const tandem_item *item) {
+    times cut = {.expires_ms = tandem_min(item->expires_ms, TANDEM_LATEST_EXPIRY_MS)};
+    cut.life_ms = tandem_min(cut.expires_ms - item->began_ms, TANDEM_LONGEST_LIFE_MS + 1);
+    uint64_t span_ms = tandem_min(cut.expires_ms - item->made_ms, TANDEM_LATEST_EXPIRY_MS);
+    cut.made = tandem_made_encode(cut.life_ms, span_ms);
+    while (cut.made >> 8 * cut.made_size) cut.made_size++;
+    return cut;
+}
+
+static void write_entry(tandem_entry *entry, const tandem_item *item, times cut, bool marked) {
+    entry->expires_ms = cut.expires_ms & TANDEM_LATEST_EXPIRY_MS;
+    entry->life_ms = cut.life_ms & (TANDEM_LONGEST_LIFE_MS + 1);
     entry->marked = marked;
 
     tandem_shape shape = {0};
+    shape.made_size = cut.made_size & 7;
     shape.value_size = (item->not_found ? SIZE_MAX : item->value.size) & TANDEM_NOT_FOUND_SIZE;
     shape.key_size = item->place.key.size & (2 * TANDEM_MAX_KEY_SIZE - 1);
     shape.era = (uint16_t)item->era;
@@ -84,6 +98,7 @@ static void write_entry(tandem_entry *entry, const tandem_item *item, bool marke
     char *key = tandem_entry_key(entry);
     if (item->place.key.size) memcpy(key, item->place.key.data, item->place.key.size);
     if (item->value.size) memcpy(key + item->place.key.size, item->value.data, item->value.size);
+    memcpy(tandem_entry_made(entry), &(uint64_t){htole64(cut.made)}, cut.made_size);
 }
 
 static uint64_t digest_tags(const tandem_item *item, uint64_t seed) {
@@ -116,22 +131,20 @@ tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
                                    tandem_entry **entry) {
     *entry = NULL;
     bool marked = item->label_count || item->schema || item->details;
-    size_t size =
-        tandem_entry_size(marked, item->place.key.size + item->value.size, item->label_count);
+    times cut = times_of(item);
+    size_t size = tandem_entry_size(marked, item->place.key.size + item->value.size + cut.made_size,
+                                    item->label_count);
     if (item->details) size += sizeof *item->details;
     tandem_status status = check_size(local, item, size);
     if (status != TANDEM_OK) return status;
 
     tandem_entry *made = malloc(size);
     if (!made) return tandem_no_memory();
-    write_entry(made, item, marked);
+    write_entry(made, item, cut, marked);
     if (marked && !write_extras(made, item, &local->commons)) {
         free(made);
         return tandem_no_memory();
     }
-    uint64_t span_ms =
-        htole64(tandem_min(made->expires_ms - item->made_ms, TANDEM_LATEST_EXPIRY_MS));
-    memcpy(tandem_entry_span(made), &span_ms, TANDEM_SPAN_SIZE);
     *entry = made;
     return TANDEM_OK;
 }

@@ -19,10 +19,8 @@ bool tandem_entry_includes(tandem_entry *entry, const tandem_bytes *tags, size_t
 
 static tandem_sighting sight(tandem_entry *entry, const tandem_local *local,
                              const tandem_verdicts *verdicts) {
-    uint64_t span_ms = 0, expires_ms = entry->expires_ms;
-    memcpy(&span_ms, tandem_entry_span(entry), TANDEM_SPAN_SIZE);
-    return (tandem_sighting){.made_ms = expires_ms - le64toh(span_ms),
-                             .expires_ms = expires_ms,
+    return (tandem_sighting){.made_ms = tandem_entry_made_ms(entry),
+                             .expires_ms = entry->expires_ms,
                              .proven_until_ms =
                                  tandem_max(tandem_entry_vouched_until(entry, verdicts),
                                             tandem_entry_young_until(entry, local)),

@@ -1,4 +1,5 @@
 /* Threads' records, hazards, counters, clocks and waiting. */
+#include "base/error.h"
 #include "base/report.h"
 #include "base/sync.h"
 #include "base/unit.h"
@@ -57,6 +58,23 @@ static void any_number_of_threads_hold_hazards_count_hits_and_leave_their_record
     tandem_stats stats = {0};
     tandem_report_read(&crowd.report, &stats);
     assert_int_equal(stats.local_hits, (CROWD + 1) * HITS);
+}
+
+static void *fail_elsewhere(void *was_empty) {
+    *(bool *)was_empty = !*tandem_last_error();
+    tandem_explain("theirs");
+    return NULL;
+}
+
+static void each_thread_has_its_own_last_error(void **state) {
+    (void)state;
+    tandem_explain("ours");
+    pthread_t thread;
+    bool was_empty = false;
+    REQUIRE(!pthread_create(&thread, NULL, fail_elsewhere, &was_empty));
+    pthread_join(thread, NULL);
+    assert_true(was_empty);
+    assert_string_equal(tandem_last_error(), "ours");
 }
 
 static void count_line(void *lines, tandem_log_level level, const char *message) {
@@ -139,6 +157,7 @@ static void a_spawned_thread_takes_no_signals_and_its_parent_still_does(void **s
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_number_of_threads_hold_hazards_count_hits_and_leave_their_records),
+        cmocka_unit_test(each_thread_has_its_own_last_error),
         cmocka_unit_test(redis_errors_are_all_counted_and_logged_once_a_second),
         cmocka_unit_test(the_cheap_clock_is_never_early_even_after_a_suspend),
         cmocka_unit_test(a_wait_ends_at_its_deadline),

@@ -93,6 +93,7 @@ tandem_status l1_put(l1 *cache, const l1_row *row) {
                         .label_count = self.label_count,
                         .era = began.era,
                         .began_ms = began.ms,
+                        .made_ms = began.ms - (uint64_t)row->age_ms,
                         .expires_ms = began.ms + (row->ttl_ms ? row->ttl_ms : L1_TTL_MS)};
     tandem_entry *entry;
     tandem_status status = tandem_local_prepare(&cache->local, &item, &entry);

@@ -27,6 +27,7 @@ typedef struct l1_row {
     uint32_t schema;
     uint64_t ttl_ms;        /* from when the read began; 0: L1_TTL_MS */
     const l1_moment *began; /* NULL: now */
+    int64_t age_ms;         /* of the value, when the read began */
     bool (*allow)(void *cache);
 } l1_row;
 

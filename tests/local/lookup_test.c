@@ -171,6 +171,27 @@ static void a_locked_read_shows_the_marks_of_what_it_serves(void **state) {
     tandem_buffer_free(&value);
 }
 
+static bool note_made(void *made_ms, const tandem_sighting *entry) {
+    *(uint64_t *)made_ms = entry->made_ms;
+    return true;
+}
+
+static void an_entry_knows_to_the_millisecond_when_its_value_was_made(void **state) {
+    l1 *cache = *state;
+    const int64_t ages_ms[] = {0, -1, 1, -127, -128, 128, 129, 300000, TANDEM_MAX_TIME_MS};
+    tandem_query query = {.place = tandem_place_of(&cache->local.commons, NULL, BYTES("k"))};
+    tandem_buffer value = {0};
+    for (size_t i = 0; i < 4 * COUNT_OF(ages_ms); i++) {
+        const l1_row *row = ROW("k", .age_ms = ages_ms[i / 4], .tags = {i & 1 ? "t" : NULL},
+                                .ttl_ms = i & 2 ? TANDEM_MAX_TIME_MS : 0, .not_found = i % 3 == 0);
+        l1_put(cache, row);
+        uint64_t made_ms = 0;
+        tandem_local_get(&cache->local, &query, cache->now_ms, &value, note_made, &made_ms);
+        assert_int_equal(made_ms, cache->now_ms - (uint64_t)row->age_ms);
+    }
+    tandem_buffer_free(&value);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         L1_TEST(keys_and_values_of_every_short_size_come_back_whole),
@@ -188,6 +209,7 @@ int main(void) {
         L1_TEST(a_refused_put_leaves_what_was_there),
         L1_TEST(a_clear_also_takes_the_reads_under_way),
         L1_TEST(a_locked_read_shows_the_marks_of_what_it_serves),
+        L1_TEST(an_entry_knows_to_the_millisecond_when_its_value_was_made),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

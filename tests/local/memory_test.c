@@ -1,6 +1,7 @@
 /* L1's account of its memory, against what it really allocates; and allocations that fail. The
  * linker sends every allocation of this program through the functions below. */
 #include "base/draw.h"
+#include "base/error.h"
 #include "local/l1.h"
 
 enum { BUDGET = 256 << 10, HEADER = TANDEM_CACHE_LINE };
@@ -130,6 +131,7 @@ static void work_short_of_memory(l1 *cache) {
 static void any_one_allocation_may_fail(void **state) {
     (void)state;
     REQUIRE(tandem_thread_get());
+    tandem_explain("this makes the thread's buffer for messages");
     size_t before = heap_bytes;
     long failing = 0;
     do {
