@@ -102,22 +102,24 @@ static bool knows_all(const test_topology *topology, const test_server *node) {
     return whole;
 }
 
-static bool all_know_all(const test_topology *topology) {
+static const test_server *find_dissenter(const test_topology *topology) {
     for (size_t i = 0; i < topology->server_count; i++)
         if (topology_reaches(topology, topology->servers[i]) &&
             !knows_all(topology, topology->servers[i]))
-            return false;
-    return true;
+            return topology->servers[i];
+    return NULL;
 }
 
-static bool agree_soon(const test_topology *topology) {
-    announce_all(topology);
-    for (int64_t deadline_ms = now_ms() + 1000; now_ms() < deadline_ms; sleep_ms(20))
-        if (all_know_all(topology)) return true;
-    return false;
+static void settle(test_topology *topology) {
+    int64_t deadline_ms = now_ms() + PATIENCE_MS, announce_ms = 0;
+    for (const test_server *node; (node = find_dissenter(topology)); sleep_ms(20)) {
+        if (now_ms() > deadline_ms)
+            give_up("the Cluster does not settle:\n%s", server_command(node, "CLUSTER NODES")->str);
+        if (now_ms() < announce_ms) continue;
+        announce_all(topology);
+        announce_ms = now_ms() + 1000;
+    }
 }
-
-static void settle(test_topology *topology) { AWAIT(agree_soon(topology)); }
 
 const topology_methods cluster_methods = {form, primary_port, promote, set_isolated, settle};
 

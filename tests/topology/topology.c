@@ -63,15 +63,18 @@ void topology_restart(test_topology *topology, test_server *server) {
     const topology_options *options = &topology->options;
     char bus_port[8], timeout[16];
     word_list list = {0};
-    if (topology->kind == TOPOLOGY_CLUSTER)
-        add_words(&list,
-                  SERVER_ARGUMENTS(
-                      "--enable-debug-command", "local", "--cluster-enabled", "yes",
-                      "--cluster-port",
-                      FORMAT(bus_port, "%d", topology->bus_ports[index_of(topology, server)]),
-                      "--cluster-node-timeout", FORMAT(timeout, "%d", options->down_after_ms),
-                      "--cluster-require-full-coverage", "no", "--cluster-allow-replica-migration",
-                      "no"));
+    if (topology->kind == TOPOLOGY_CLUSTER) {
+        /* Not a timeout of NEVER_MS: Valkey waits a tenth of it before it redials a node. */
+        bool by_hand = options->down_after_ms == NEVER_MS;
+        FORMAT(timeout, "%d", by_hand ? 10000 : options->down_after_ms);
+        FORMAT(bus_port, "%d", topology->bus_ports[index_of(topology, server)]);
+        add_words(&list, SERVER_ARGUMENTS("--cluster-enabled", "yes", "--cluster-port", bus_port,
+                                          "--cluster-node-timeout", timeout,
+                                          "--cluster-replica-no-failover", by_hand ? "yes" : "no",
+                                          "--cluster-require-full-coverage", "no",
+                                          "--cluster-allow-replica-migration", "no",
+                                          "--enable-debug-command", "local"));
+    }
     server->password = options->password;
     if (options->password)
         add_words(&list, SERVER_ARGUMENTS("--requirepass", options->password, "--masterauth",
