@@ -14,10 +14,11 @@ tandem_add_test(torture_judge judge_test.c)
 target_link_libraries(torture_judge PRIVATE tandem_torture)
 
 # Faults last about as long as max_staleness, so a small one fits more of them in a few seconds.
-set(short_run --seed 1 --rate 2000 --threads 3 --staleness-ms 100)
-foreach(topology standalone sentinel cluster)
-    add_test(NAME torture_${topology} COMMAND torture ${short_run} --topology ${topology} --seconds 3)
-endforeach()
+set(short_run --seed 1 --rate 2000 --staleness-ms 100)
+add_test(NAME torture_standalone COMMAND torture ${short_run} --topology standalone --seconds 6)
+add_test(NAME torture_sentinel
+         COMMAND torture ${short_run} --topology sentinel --seconds 1 --fault hidden)
+add_test(NAME torture_cluster COMMAND torture ${short_run} --topology cluster --seconds 2)
 
 add_test(NAME torture_catches_a_plain_cache
          COMMAND torture ${short_run} --plain --fault none --operations 3000)

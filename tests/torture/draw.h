@@ -6,12 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Below `bound`. */
+/* Below `bound`, which is at most 2^32. */
 static inline uint32_t draw(uint64_t *state, size_t bound) {
     uint64_t bits = *state += 0x9e3779b97f4a7c15;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return (uint32_t)((bits ^ bits >> 31) % bound);
+    return (uint32_t)(((bits ^ bits >> 31) >> 32) * bound >> 32);
 }
 
 static inline bool chance(uint64_t *state, unsigned percent) { return draw(state, 100) < percent; }

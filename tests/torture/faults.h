@@ -9,7 +9,7 @@ typedef struct strike {
     rig *run;
     const struct fault *kind;
     uint64_t random;
-    unsigned worker;     /* a client fault's victim */
+    unsigned worker;     /* the victim, if it has one */
     int slot;            /* a server fault's */
     test_server *server; /* the slot's primary, as the fault began */
     test_server *heir;   /* where the slot is going */

@@ -35,7 +35,7 @@ event *history_begin(history *past, event draft) {
     return begun;
 }
 
-void history_end(event *begun, int status) {
+void history_end(event *begun, tandem_status status) {
     begun->status = (uint8_t)status;
     atomic_signal_fence(memory_order_seq_cst);
     begun->ended_ns = now_ns();

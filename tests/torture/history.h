@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <tandem.h>
 
 #define MILLISECOND INT64_C(1000000)
 #define NEVER INT64_MAX
@@ -74,7 +75,7 @@ void history_init(history *past, size_t capacity, int64_t max_staleness_ms);
 
 /* Appends `draft`, as beginning now. */
 event *history_begin(history *past, event draft);
-void history_end(event *begun, int status);
+void history_end(event *begun, tandem_status status);
 
 void history_note(history *past, unsigned instance, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

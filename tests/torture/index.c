@@ -3,7 +3,6 @@
 #include "support/require.h"
 
 #include <stdlib.h>
-#include <tandem.h>
 
 typedef struct timeline {
     entry *entries;
@@ -92,7 +91,7 @@ static entry span_of(const event *lasting) {
 static void file_learning(history_index *index, const event *fault, const event *flush) {
     entry unaware = {fault->began_ns, flush->ended_ns, fault};
     file(index, DISTURBED, 0, 0, unaware);
-    if (!(fault->flags & FAULT_DEPOSES) || flush->began_ns > fault->ended_ns) return;
+    if (!(fault->flags & FAULT_DEPOSES)) return;
     file(index, UNAWARE, flush->instance, 0, unaware);
     if (flush->ended_ns - fault->began_ns > index->longest_unaware_ns)
         index->longest_unaware_ns = flush->ended_ns - fault->began_ns;

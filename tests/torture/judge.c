@@ -1,7 +1,5 @@
 #include "torture/judge.h"
 
-#include <tandem.h>
-
 #define BURST_NS (2000 * MILLISECOND)
 
 void convict(verdict *found, promise which, violation what) {

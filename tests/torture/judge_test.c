@@ -55,7 +55,7 @@ static event *load(unsigned key, int64_t at_ms, int64_t until_ms) {
 /* A value from before an invalidation of `name` that is called at 100 and returns at 101. */
 static event *dead_value(unsigned key, unsigned name, tandem_status status) {
     event *made = load(key, 10, 20);
-    add(EVENT_INVALIDATION, WRITER, name, 100)->status = status;
+    add(EVENT_INVALIDATION, WRITER, name, 100)->status = (uint8_t)status;
     return made;
 }
 

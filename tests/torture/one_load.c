@@ -1,8 +1,6 @@
 /* P5: concurrent misses run one loader, unless something gives them a reason to run two. */
 #include "torture/judge.h"
 
-#include <tandem.h>
-
 /* A lease that its holder has not renewed, being paused or starved, lapses after this long. */
 #define LEASE_NS (3000 * MILLISECOND)
 

@@ -1,5 +1,6 @@
 /* The cache that most services write for themselves. See operations.h. */
 #include "support/require.h"
+#include "support/wait.h"
 #include "torture/operations.h"
 
 /* A failure is a miss, or a lost write, and the next command connects again. */
@@ -26,6 +27,7 @@ void plain_read(actor *self) {
         actor_end_read(self, read, TANDEM_OK, (tandem_bytes){reply->str, (size_t)reply->len});
     } else {
         event *load = actor_query(self, read);
+        sleep_ms(5); /* so that even a short run meets the race dozens of times */
         history_end(load, TANDEM_OK);
         tandem_bytes value = actor_value(self, load);
         freeReplyObject(send_command(self, "SET %s %b", name_text(key), value.data, value.size));

@@ -26,8 +26,10 @@ static void start_servers(rig *run) {
     }
     run->topology = topology_start(
         run->options.topology == CLUSTER ? TOPOLOGY_CLUSTER : TOPOLOGY_SENTINEL, NULL);
-    for (; run->server_count < run->topology->server_count; run->server_count++)
-        run->servers[run->server_count] = run->topology->servers[run->server_count];
+    for (size_t i = 0; i < run->topology->server_count; i++)
+        run->servers[run->server_count++] = run->topology->servers[i];
+    for (size_t i = 0; i < run->topology->sentinel_count; i++)
+        run->servers[run->server_count++] = run->topology->sentinels[i];
 }
 
 static void share_board(rig *run) {

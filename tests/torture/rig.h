@@ -9,8 +9,8 @@
 
 typedef struct rig {
     torture_options options;
-    test_topology *topology; /* NULL for one server */
-    test_server *servers[MAX_SERVERS];
+    test_topology *topology;           /* NULL for one server */
+    test_server *servers[MAX_SERVERS]; /* sentinels included */
     size_t server_count;
     test_proxy *proxies[WORKER_COUNT][MAX_SERVERS];
     pid_t workers[WORKER_COUNT];

@@ -72,7 +72,7 @@ static void play(rig *run, schedule *plan, size_t card, uint64_t *random) {
 
     int64_t healed_ns = now_ns();
     rig_await_health(run);
-    history_end(round, 0);
+    history_end(round, TANDEM_OK);
     if (round->ended_ns - healed_ns > plan->slowest_recovery_ns)
         plan->slowest_recovery_ns = round->ended_ns - healed_ns;
 }

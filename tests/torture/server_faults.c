@@ -57,6 +57,23 @@ static void depose(strike *blow) {
 
 static void rejoin(strike *blow) { topology_rejoin(blow->run->topology); }
 
+static void set_all_but_primary(const strike *blow, proxy_mode mode) {
+    for (size_t i = 0; i < blow->run->server_count; i++)
+        if (blow->run->servers[i] != blow->server)
+            proxy_set(blow->run->proxies[blow->worker][i], PROXY_ALL, mode);
+}
+
+/* One worker goes on invalidating on the old primary, while the others fill the new one. */
+static void depose_in_secret(strike *blow) {
+    set_all_but_primary(blow, PROXY_BLACK_HOLE);
+    depose(blow);
+}
+
+static void reveal_and_rejoin(strike *blow) {
+    set_all_but_primary(blow, PROXY_PASS);
+    rejoin(blow);
+}
+
 /* ---- Resharding ---- */
 
 static void begin_move(strike *blow) {
@@ -102,6 +119,8 @@ const fault server_faults[] = {
     {"Redis restored from a snapshot", snapshot, .heal = restore},
     {"failover, primary dead", crash_and_fail_over, restart, .least = SENTINEL},
     {"failover, primary still answering", depose, rejoin, SENTINEL, .flags = FAULT_DEPOSES},
+    {"failover hidden from a client", depose_in_secret, reveal_and_rejoin, SENTINEL,
+     .flags = FAULT_DEPOSES},
     {"slot moved", begin_move, finish_move, .least = CLUSTER},
     {"data flushed", flush_data, .heal = NULL},
     {"scripts flushed", flush_scripts, .flags = FAULT_SPARES_LOADS},

@@ -1,8 +1,6 @@
 /* P1 to P4. Each says which invalidations bind a read: none of those may have killed its value. */
 #include "torture/judge.h"
 
-#include <tandem.h>
-
 typedef struct finding {
     entry latest; /* of the invalidations that bind the read and cover its value */
     entry killer; /* one of them that was called after the value was born */

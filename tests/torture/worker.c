@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { WATCH_PERIOD_MS = 10, FLUSH_TIMEOUT_MS = 50, LONGEST_BURST_MS = 20 };
+enum { WATCH_PERIOD_MS = 10, FLUSH_TIMEOUT_MS = 50, LONGEST_BURST_MS = 20, WRITE_STORM = 5 };
 
 typedef struct worker {
     board *shared;
@@ -44,7 +44,8 @@ static unsigned weight_in_round(size_t kind, uint64_t round) {
     if (!row->write_rounds_percent) return row->weight;
     uint64_t random = branch(branch(process.shared->seed, round), kind);
     bool is_in = chance(&random, row->write_rounds_percent);
-    return is_in && process.number != WORKER_THAT_ONLY_READS ? row->weight : 0;
+    if (!is_in || process.number == WORKER_THAT_ONLY_READS) return 0;
+    return chance(&random, 25) ? WRITE_STORM * row->weight : row->weight;
 }
 
 static void run_one(actor *self) {
