@@ -32,3 +32,6 @@ add_package_tests(symbols.sh
     shared_library_exports_exactly_the_api
     static_library_defines_only_tandem_names
     library_never_prints_exits_or_handles_signals)
+
+# It builds the library again, so it starts first and does not hold up the end of the run.
+set_tests_properties(package.fetch_content_links_both PROPERTIES COST 100)
