@@ -1,5 +1,7 @@
 #include "redis/topology.h"
 
+#include <stdio.h>
+
 enum { REST_AFTER_FAILURE_MS = 2000 };
 
 tandem_status tandem_topology_ask(tandem_topology *topology, tandem_node *node,
@@ -33,6 +35,27 @@ static tandem_status ask_identity(tandem_link *link, void *context) {
     return tandem_identify(link, asked->may_hide, asked->identity);
 }
 
+/* A server that is loading, or whose Cluster is down, says who it is but serves no key. */
+static tandem_status ask_readiness(tandem_link *link, void *context) {
+    const tandem_identity *identity = context;
+    TANDEM_LINK_ADD(link, "PING");
+    redisReply *reply;
+    tandem_status status = tandem_link_await(link, &reply);
+    if (status != TANDEM_OK) return status;
+    bool passing = reply->type == REDIS_REPLY_ERROR &&
+                   tandem_explain_refusal(reply, "PING") == TANDEM_UNAVAILABLE;
+    freeReplyObject(reply);
+    if (passing || !identity->cluster) return passing ? TANDEM_UNAVAILABLE : TANDEM_OK;
+
+    TANDEM_LINK_ADD(link, "CLUSTER", "INFO");
+    status = tandem_link_await(link, &reply);
+    if (status != TANDEM_OK) return status;
+    if (tandem_bytes_equal(tandem_info_field(reply, "cluster_state"), tandem_str("fail")))
+        status = tandem_fail(TANDEM_UNAVAILABLE, "it says that the Cluster is down");
+    freeReplyObject(reply);
+    return status;
+}
+
 tandem_status tandem_topology_probe(tandem_topology *topology, tandem_node *node,
                                     tandem_identity *identity) {
     tandem_pool *pool = &topology->client->pool;
@@ -40,16 +63,22 @@ tandem_status tandem_topology_probe(tandem_topology *topology, tandem_node *node
     tandem_status status = tandem_topology_ask(topology, node, ask_identity, &asked);
     if (status != TANDEM_OK) return status;
     tandem_pool_observe(pool, node, identity);
-    if (!identity->replica || identity->cluster) tandem_pool_recover(pool, node);
-    return TANDEM_OK;
+    if (identity->replica && !identity->cluster) return TANDEM_OK;
+    if (node->broken) status = tandem_topology_ask(topology, node, ask_readiness, identity);
+    if (status == TANDEM_OK) tandem_pool_recover(pool, node);
+    return status;
 }
 
 static tandem_status find(tandem_topology *topology) {
     tandem_client *client = topology->client;
+    /* A forked child has a new topology, and its parent's routes. */
+    if (!topology->watched)
+        topology->watched = client->slots ? client->slots[topology->watched_slot] : client->primary;
     if (client->pool.url.service) return tandem_sentinel_find(topology);
-    if (client->slots) return tandem_cluster_find(topology);
-    topology->watched = tandem_pool_node(&client->pool, &client->pool.url.addresses[0], false);
-    return topology->watched ? TANDEM_OK : tandem_no_memory();
+    if (!topology->watched)
+        topology->watched = tandem_pool_node(&client->pool, &client->pool.url.addresses[0], false);
+    if (!topology->watched) return tandem_no_memory();
+    return client->slots ? tandem_cluster_find(topology) : TANDEM_OK;
 }
 
 static tandem_status check_watched(tandem_topology *topology) {
@@ -86,7 +115,7 @@ tandem_status tandem_topology_check(tandem_topology *topology) {
     dismiss_the_unused(topology);
     /* With nobody to agree, the primary is not vouched for; but it may still serve. */
     char reason[TANDEM_MESSAGE_SIZE];
-    memcpy(reason, tandem_last_error(), sizeof reason);
+    (void)snprintf(reason, sizeof reason, "%s", tandem_last_error());
     tandem_status status = check_watched(topology);
     topology->doubts_epoch = status != TANDEM_OK;
     return found == TANDEM_OK ? status : tandem_fail(found, "%s", reason);

@@ -81,6 +81,7 @@ the_sentinel_with_the_newest_epoch_is_believed_even_after_it_falls_silent(void *
     rig *r = *state;
     open_sentinels(r);
     follow_sentinels(r, 0, 0);
+    r->topology = (tandem_topology){.client = &r->client}; /* as in a forked child */
     invalidate_on(r, 0);
     sentinel_says(r, 3, 1, 1);
     assert_vouched(r);
@@ -247,6 +248,29 @@ static void a_shard_that_comes_back_is_used_again(void **state) {
     assert_routes(r, 0, 1);
 }
 
+static void the_breaker_stays_open_while_a_node_can_serve_no_key(void **state) {
+    rig *r = *state;
+    follow_cluster(r, 1, 0, 1);
+    mock_on(r->mocks[0], "GET", "-CLUSTERDOWN The cluster is down");
+    for (int i = 0; i < 3; i++) assert_int_equal(rig_get(r, LOW_KEY), -1);
+    mock_on(r->mocks[0], "PING", "-LOADING the dataset");
+    assert_checks(r, TANDEM_UNAVAILABLE, "LOADING");
+    mock_on(r->mocks[0], "PING", "+PONG");
+    mock_on(r->mocks[0], "CLUSTER INFO", "$cluster_state:fail\r\n");
+    assert_checks(r, TANDEM_UNAVAILABLE, "the Cluster is down");
+    assert_true(rig_node(r, 0)->broken);
+    follow_cluster(r, 1, 0, 1);
+    assert_false(rig_node(r, 0)->broken);
+}
+
+static void a_forked_childs_new_topology_takes_over_the_routes(void **state) {
+    rig *r = *state;
+    follow_cluster(r, 1, 1, 2);
+    r->topology = (tandem_topology){.client = &r->client};
+    assert_vouched(r);
+    assert_routes(r, 1, 2);
+}
+
 static void a_malformed_map_changes_nothing(void **state) {
     rig *r = *state;
     follow_cluster(r, 1, 0, 1);
@@ -284,6 +308,8 @@ int main(void) {
         RIG_TEST(a_cluster_that_was_set_up_anew_elsewhere_is_found_through_the_seed),
         RIG_TEST(the_watch_moves_only_once_the_old_owner_has_let_go),
         RIG_TEST(a_shard_that_comes_back_is_used_again),
+        RIG_TEST(the_breaker_stays_open_while_a_node_can_serve_no_key),
+        RIG_TEST(a_forked_childs_new_topology_takes_over_the_routes),
         RIG_TEST(a_malformed_map_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

@@ -152,6 +152,7 @@ void mock_info(test_mock *mock, const char *version, const char *mode, const cha
     memset(run_id, ids[0], 40);
     memset(history_id, ids[1], 40);
     mock_on(mock, "TIME", "*2|$1700000000|$0");
+    mock_on(mock, "PING", "+PONG");
     mock_on(mock, "INFO",
             "$redis_version:%s\r\nredis_mode:%s\r\nrun_id:%s\r\nrole:%s\r\nmaster_replid:%s\r\n",
             version, mode, run_id, role, history_id);

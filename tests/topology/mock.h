@@ -23,7 +23,7 @@ void mock_on(test_mock *mock, const char *command, const char *format, ...)
 #define MOCK_SILENCE "(silence)"
 #define MOCK_HANG_UP "(hang up)"
 
-/* Sets the replies to INFO and TIME. The ids of its run and its history are those characters,
+/* Sets the replies to INFO, TIME and PING. The ids of its run and its history are those characters,
  * repeated. */
 void mock_info(test_mock *mock, const char *version, const char *mode, const char *role,
                const char ids[2]);
