@@ -37,7 +37,7 @@ static void survey_full_caches(void) {
     double mean = 0, worst = 0;
     for (size_t i = 0; i < MALLOC_STEP; i++) {
         double bytes = overhead((bench_instance){.value_size = BENCH_VALUE_SIZE + i}, true);
-        mean += bytes / MALLOC_STEP;
+        mean += bytes / (double)MALLOC_STEP;
         if (bytes > worst) worst = bytes;
     }
     bench_print_bytes("memory per entry, L1 full, mean of 16 sizes", mean, 64);

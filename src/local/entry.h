@@ -107,8 +107,8 @@ static inline tandem_mark **tandem_entry_marks(tandem_entry *entry) {
 }
 
 static inline char *tandem_entry_made(tandem_entry *entry) {
-    return tandem_entry_key(entry) + tandem_entry_bytes(entry) -
-           tandem_entry_shape(entry).made_size;
+    size_t made_size = tandem_entry_shape(entry).made_size;
+    return tandem_entry_key(entry) + tandem_entry_bytes(entry) - made_size;
 }
 
 /* `made` is the time from when the entry's read began to when its value was made, with the sign in

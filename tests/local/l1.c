@@ -106,7 +106,7 @@ tandem_status l1_put(l1 *cache, const l1_row *row) {
 tandem_status l1_get(l1 *cache, const l1_row *row, bool locked, tandem_buffer *value) {
     request self;
     tandem_thread *thread = tandem_thread_get();
-    REQUIRE(thread && request_begin(&self, cache, row));
+    REQUIRE(thread && tandem_buffer_reserve(value, 0) && request_begin(&self, cache, row));
     tandem_status status =
         locked || cache->local.hits_lock
             ? tandem_local_get(&cache->local, &self.query, cache->now_ms, value, NULL, NULL)
