@@ -46,15 +46,17 @@ TEST(without_a_session_an_entry_is_proven_from_when_its_read_began) {
 
 TEST(a_session_does_not_vouch_for_what_an_earlier_primary_gave) {
     READ(C);
-    sim_server *deposed = world.primaries[0];
+    sim_server *deposed = primary_of("k:k");
     uint64_t generation = A->generation;
     sim_replace(deposed, SIM_DEPOSE);
     pass(UINT64_C(2) * BEAT_MS);
     assert_true(A->bus.attached);
 
-    trap *record = hold(A, "MGET*");
+    /* As over a connection that was taken before the failover was known. */
+    trap *record = hold_reply(A, "MGET k:k*");
+    A->routes[deposed->shard] = deposed;
     sim_call *read = READ(A);
-    record->packet->server = deposed;
+    A->routes[deposed->shard] = primary_of("k:k");
     read->task.op->batch.generation = generation;
     release(record);
     assert_false(read->loaded);
@@ -86,7 +88,7 @@ int main(void) {
         ON_BOTH(a_late_pong_confirms_only_the_time_of_its_ping),
         ON_BOTH(a_new_session_does_not_vouch_for_older_entries),
         ON_BOTH(without_a_session_an_entry_is_proven_from_when_its_read_began),
-        ON_ONE_PRIMARY(a_session_does_not_vouch_for_what_an_earlier_primary_gave),
+        ON_BOTH(a_session_does_not_vouch_for_what_an_earlier_primary_gave),
         ON_BOTH(the_heartbeat_notices_a_flush_though_a_miss_has_made_a_new_root),
         ON_ONE_PRIMARY(an_announcement_that_cannot_be_read_covers_everything),
     };

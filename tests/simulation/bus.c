@@ -6,6 +6,7 @@ enum { BEATS_PER_STALENESS = 4 };
 
 typedef struct sim_message {
     struct sim_message *prev, *next;
+    uint64_t arrives_ms;
     size_t size; /* 0 for a pong */
     char text[];
 } sim_message;
@@ -17,6 +18,7 @@ static sim_instance *owner_of(sim_bus *bus) { return TANDEM_OWNER(bus, sim_insta
 static void post(sim_bus *bus, tandem_bytes text) {
     if (bus->silent || bus->server->dead) return;
     sim_message *message = allocate(sizeof *message + text.size);
+    message->arrives_ms = timeline.now_ms + bus->lag_ms;
     message->size = text.size;
     memcpy(message->text, text.data, text.size);
     DL_APPEND(bus->inbox, message);
@@ -107,6 +109,8 @@ static void listen_once(sim_event *event) {
     if (!bus->attached) return;
     if (bus->hangs_up) {
         end_session(bus);
+    } else if (bus->inbox && bus->inbox->arrives_ms > timeline.now_ms) {
+        sim_schedule(event, bus->inbox->arrives_ms);
     } else if (bus->inbox && !bus->stalled) {
         sim_hear_next(owner_of(bus));
         if (bus->inbox || bus->hangs_up) sim_schedule_soon(event);

@@ -6,6 +6,7 @@ enum { DEEPEST_PREEMPTION = 2 };
 /* The rates are in thousandths. */
 static struct {
     unsigned hop_ms, long_delay, loss, duplication, preemption;
+    unsigned slow_paths, slow_ms, salt;
     unsigned kinds, gap_ms; /* of `faults` */
     unsigned successions_left, preempted;
 } trouble;
@@ -16,6 +17,14 @@ static bool happens(unsigned rate) { return rate && sim_draw(1000) < rate; }
 
 /* ---- Packets and threads ---- */
 
+/* A path is such as A's fills, or the replies to B's DELs. Some are slow for a whole run, which
+ * opens a race's window again and again. */
+static uint64_t lag_of(const sim_packet *packet) {
+    tandem_bytes verb = {packet->label, strcspn(packet->label, " ")};
+    uint64_t hash = tandem_hash(verb, trouble.salt + 2 * packet->from->index + packet->returning);
+    return hash % 1000 < trouble.slow_paths ? sim_draw(trouble.slow_ms) : 0;
+}
+
 static uint64_t delay(void) {
     if (!happens(trouble.long_delay)) return sim_draw(trouble.hop_ms);
     world.disturbances++;
@@ -25,6 +34,10 @@ static uint64_t delay(void) {
 /* What the sender has given up on may still land, however late. */
 static void meddle(sim_packet *packet) {
     if (!packet->task) return;
+    uint64_t lag_ms = lag_of(packet);
+    packet->event.due_ms += lag_ms;
+    /* A whole load may then pass between the reading of a stamp and that of its record. */
+    world.disturbances += lag_ms && world.sharded;
     if (happens(trouble.loss))
         sim_time_out(packet);
     else if (happens(trouble.duplication))
@@ -150,12 +163,18 @@ void faults_start(void) {
     trouble.long_delay = calm ? 0 : perhaps_up_to(60);
     trouble.loss = calm ? 0 : perhaps_up_to(80);
     trouble.duplication = calm ? 0 : perhaps_up_to(80);
+    trouble.slow_paths = calm ? 0 : sim_draw(400);
+    trouble.slow_ms = 8U << sim_draw(6);
+    trouble.salt = sim_draw(1U << 30);
     trouble.kinds = 0;
     for (size_t kind = 0; kind < COUNT_OF(faults) && !calm; kind++)
         trouble.kinds |= (unsigned)sim_chance(25) << kind;
     trouble.gap_ms = 16U << sim_draw(5);
     /* Each ends in clears: see workload.c for their cost. */
     trouble.successions_left = !world.sharded ? 4 : sim_chance(15) ? 2 : 0;
+
+    for (size_t i = 0; i < SIM_INSTANCES && !calm; i++)
+        world.instances[i]->bus.lag_ms = perhaps_up_to(8U << sim_draw(7));
 
     timeline.delay = delay;
     timeline.between_locks = preempt;
@@ -169,7 +188,7 @@ void faults_stop(void) {
     sim_cancel(&next_fault);
     timeline.between_locks = NULL;
     world.meddle = NULL;
-    trouble.long_delay = 0;
+    trouble.long_delay = trouble.slow_paths = 0;
     for (size_t i = 0; i < SIM_INSTANCES; i++) repair(world.instances[i]);
     for (size_t i = 0; i < world.shard_count; i++) world.primaries[i]->redis.full = false;
 }

@@ -6,7 +6,7 @@ enum { CALLS = 60 };
 /* But for the first three, each is a chance in percent. */
 static struct {
     unsigned calls_left, key_count, gap_ms;
-    unsigned write, set, tag_write, clear;
+    unsigned chase, write, set, tag_write, clear;
     unsigned tags, late_tags, fresh, no_loader, other_schema;
     unsigned nested, slow, absent, failing;
 } mix;
@@ -51,10 +51,6 @@ static void resume_loader(sim_call *call) {
                  timeline.now_ms + (sim_chance(mix.slow) ? any_duration() : sim_draw(4)));
 }
 
-static void resume_outer_loader(sim_call *call) {
-    if (call->ask.inside) resume_loader(call->ask.inside);
-}
-
 static void begin_write(sim_instance *instance, sim_name key) {
     if (sim_chance(mix.set))
         sim_begin(instance, CALL_SET, any_ask(key));
@@ -66,23 +62,42 @@ static void begin_write(sim_instance *instance, sim_name key) {
         sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = key});
 }
 
+static bool takes_a_call(unsigned percent) {
+    bool takes = mix.calls_left && sim_chance(percent);
+    mix.calls_left -= takes;
+    return takes;
+}
+
+/* Races need a write during a load, and are seen by a read after it. */
+static void on_load(sim_call *call) {
+    resume_loader(call);
+    if (takes_a_call(mix.chase)) begin_write(any_instance(), call->ask.name);
+}
+
+static void on_end(sim_call *call) {
+    if (call->ask.inside) resume_loader(call->ask.inside);
+    if ((call->loaded || call->verb != CALL_READ) && takes_a_call(mix.chase))
+        begin_read(sim_chance(50) ? call->task.instance : any_instance(),
+                   (sim_name)(call->ask.name % mix.key_count), NULL);
+}
+
 static void begin_call(sim_event *event) {
+    if (!takes_a_call(100)) return;
     sim_instance *instance = any_instance();
     sim_name key = sim_draw(mix.key_count);
     if (sim_chance(mix.write))
         begin_write(instance, key);
     else
         begin_read(instance, key, NULL);
-    if (--mix.calls_left)
-        sim_schedule(event,
-                     timeline.now_ms + (sim_chance(5) ? any_duration() : sim_draw(mix.gap_ms)));
+    sim_schedule(event, timeline.now_ms + (sim_chance(5) ? any_duration() : sim_draw(mix.gap_ms)));
 }
 
 void workload_start(void) {
     mix.calls_left = CALLS;
     mix.key_count = 1 + sim_draw(SIM_KEYS);
     mix.gap_ms = 2U << sim_draw(7);
-    mix.write = 2 + sim_draw(35);
+    mix.chase = perhaps_up_to(60);
+    mix.write = 2 + sim_draw(25);
     mix.set = perhaps_up_to(60);
     mix.tag_write = sim_draw(100);
     /* On Cluster a clear is 16,384 commands, which cost more than several whole runs. */
@@ -97,8 +112,8 @@ void workload_start(void) {
     mix.absent = sim_chance(15) ? 30 : 0;
     mix.failing = perhaps_up_to(15);
 
-    service.on_load = resume_loader;
-    service.on_end = resume_outer_loader;
+    service.on_load = on_load;
+    service.on_end = on_end;
     next_call = (sim_event){.run = begin_call};
     sim_schedule(&next_call, timeline.now_ms + sim_draw(50));
 }

@@ -101,9 +101,10 @@ typedef struct sim_bus {
     uint64_t generation; /* in which it subscribed */
     struct sim_message *inbox;
     bool attached, hangs_up, awaits_pong;
-    bool stalled; /* what arrives is not read yet */
-    bool silent;  /* nothing arrives any more */
-    bool barred;  /* it cannot subscribe */
+    uint64_t lag_ms; /* of all that arrives */
+    bool stalled;    /* what arrives is not read yet */
+    bool silent;     /* nothing arrives any more */
+    bool barred;     /* it cannot subscribe */
     uint64_t heartbeat_wanted_ms, heartbeat_sent_ms;
     sim_task *trips_wanted, *trips_sent;
 
