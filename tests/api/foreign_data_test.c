@@ -50,26 +50,43 @@ static void the_record_of_another_key_is_replaced(void **state) {
     assert_one_load_repairs_it(f, cache);
 }
 
+static const char *const foreign_writes[] = {
+    "SET foreign hello",
+    "SET foreign 42 EX 1000",
+    "SET foreign TL0123456789abcdef0", /* a lease that never ends */
+    "SET foreign TL0123456789abcdef0 EX 1000",
+    "SETRANGE foreign 1000000 x",
+    "HSET foreign field value",
+    "RPUSH foreign item",
+    "SADD foreign member",
+    "XADD foreign * field value"};
+
+static void overwrite(fixture *f, const char *key, const char *write) {
+    server_run(f->redis, write);
+    server_run(f->redis, "RENAME foreign %s", key);
+}
+
 static void foreign_data_in_place_of_a_record_or_a_stamp_is_replaced(void **state) {
     fixture *f = *state;
-    static const char *const keys[] = {RECORD, "shop:@t:group:user:1", "shop:@r"};
-    static const char *const writes[] = {"SET %s hello",
-                                         "SET %s 42 EX 1000",
-                                         "SET %s TL0123456789abcdef0", /* a lease that never ends */
-                                         "SET %s TL0123456789abcdef0 EX 1000",
-                                         "SETRANGE %s 1000000 x",
-                                         "HSET %s field value",
-                                         "RPUSH %s item",
-                                         "SADD %s member",
-                                         "XADD %s * field value"};
+    static const char *const keys[] = {RECORD, "shop:@t:group:user:1"};
     tandem_cache *cache = open_and_store(f);
     for (size_t key = 0; key < COUNT_OF(keys); key++) {
-        for (size_t i = 0; i < COUNT_OF(writes); i++) {
-            server_run(f->redis, "DEL %s", keys[key]);
-            server_run(f->redis, writes[i], keys[key]);
+        for (size_t i = 0; i < COUNT_OF(foreign_writes); i++) {
+            overwrite(f, keys[key], foreign_writes[i]);
             assert_one_load_repairs_it(f, cache);
             assert_true(server_run(f->redis, "PTTL %s", keys[key]) > 0);
         }
+    }
+}
+
+/* It may take more than one load: the heartbeat takes a changed root for a clear. */
+static void foreign_data_in_place_of_the_root_stamp_is_replaced(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_and_store(f);
+    for (size_t i = 0; i < COUNT_OF(foreign_writes); i++) {
+        overwrite(f, "shop:@r", foreign_writes[i]);
+        assert_int_equal(row_get(cache, f->row, NULL), READ_MISS);
+        assert_eventually(row_read(cache, f->row, NULL) == 1 && version_in_redis(f, f->row) == 1);
     }
 }
 
@@ -98,6 +115,7 @@ TEST_MAIN(TEST_IN(a_record_that_is_cut_short_anywhere_is_replaced, BY_TAG),
           TEST(the_record_of_another_key_is_replaced),
           TEST_IN(foreign_data_in_place_of_a_record_or_a_stamp_is_replaced, BY_TAG),
           TEST_IN(foreign_data_in_place_of_a_record_or_a_stamp_is_replaced, BY_LATE_TAG),
+          TEST(foreign_data_in_place_of_the_root_stamp_is_replaced),
           TEST_IN(a_set_or_an_invalidation_removes_a_key_of_another_type, BY_KEY),
           TEST_IN(a_set_or_an_invalidation_removes_a_key_of_another_type, BY_SET),
           TEST(a_fill_does_not_overwrite_what_took_the_place_of_its_lease))

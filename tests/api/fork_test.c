@@ -61,24 +61,26 @@ static void a_worker_trusts_what_it_inherited_only_for_max_staleness(void **stat
     assert_int_equal(status_of_child(f, worker), 0);
 }
 
-static void make_the_stamp_again(fixture *f) {
+static void store_the_row(fixture *f) { warm(inherited(f), f->row); }
+
+static void store_a_neighbour(fixture *f) {
     gate_pass(f->gate);
     test_row *neighbour = database_insert(f->db, "user:2", BY_TAG);
     FORMAT(neighbour->group, "%s", f->row->group);
     warm(inherited(f), neighbour);
 }
 
-static void a_child_does_not_repeat_its_parents_tokens(void **state) {
+/* Both start from one state and do the same, so a shared generator would give the same tokens. */
+static void siblings_do_not_repeat_each_others_tokens(void **state) {
     fixture *f = *state;
     tandem_cache *cache = open_parent(f);
-    assert_true(caching_works(f, cache));
     gate_close(f->gate, 1);
-    pid_t child = start_child(f, make_the_stamp_again);
-    warm(cache, f->row);
+    pid_t later = start_child(f, store_a_neighbour);
+    assert_int_equal(status_of_child(f, start_child(f, store_the_row)), 0);
     assert_ok(row_update(cache, f->row));
 
     gate_open(f->gate);
-    assert_int_equal(status_of_child(f, child), 0);
+    assert_int_equal(status_of_child(f, later), 0);
     assert_int_equal(version_in_redis(f, f->row), READ_MISS);
 }
 
@@ -131,7 +133,7 @@ static void a_child_may_fork_in_its_turn(void **state) {
 TEST_MAIN(TEST_IN(workers_and_their_parent_hear_a_siblings_invalidation, BY_KEY),
           TEST_IN(workers_and_their_parent_hear_a_siblings_invalidation, BY_LATE_TAG),
           TEST(a_worker_trusts_what_it_inherited_only_for_max_staleness),
-          TEST_IN(a_child_does_not_repeat_its_parents_tokens, BY_TAG),
+          TEST_IN(siblings_do_not_repeat_each_others_tokens, BY_TAG),
           TEST_BOTH(a_child_does_not_wait_for_a_thread_that_it_did_not_inherit),
           TEST_ALONE(a_child_reclaims_its_own_expired_entries),
           TEST(a_child_that_only_closes_leaves_its_parent_connected),

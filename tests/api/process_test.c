@@ -76,6 +76,23 @@ static void a_connection_that_closes_during_a_large_write_raises_no_sigpipe(void
     assert_int_equal(status_of_child(f, start_child(f, write_while_redis_hangs_up)), 0);
 }
 
+/* Only a second write after the hang-up raises the signal, so the request must need several. */
+static void send_a_long_request_on_a_closed_connection(fixture *f) {
+    REQUIRE(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
+    tandem_cache *cache = open_cache(f);
+    tandem_bytes tags[2000];
+    for (size_t i = 0; i < COUNT_OF(tags); i++) tags[i] = filler(TANDEM_MAX_KEY_SIZE - i);
+    assert_int_equal(row_get(cache, f->row, NULL), READ_MISS);
+    server_run(f->redis, "CLIENT KILL TYPE normal");
+    assert_int_equal(row_get(cache, f->row, OPTIONS(.tags = tags, .tag_count = COUNT_OF(tags))),
+                     READ_MISS);
+}
+
+static void a_connection_that_closed_before_a_large_write_raises_no_sigpipe(void **state) {
+    pid_t program = start_child(*state, send_a_long_request_on_a_closed_connection);
+    assert_int_equal(status_of_child(*state, program), 0);
+}
+
 typedef struct signal_settings {
     void (*handlers[NSIG])(int);
     int blocked[NSIG];
@@ -163,6 +180,7 @@ TEST_MAIN(TEST_IN(the_fill_of_a_program_that_ends_at_once_reaches_redis, BY_KEY)
           TEST(a_program_can_exit_while_redis_is_stalled),
           TEST(a_program_can_exit_while_a_loader_runs),
           TEST(a_connection_that_closes_during_a_large_write_raises_no_sigpipe),
+          TEST(a_connection_that_closed_before_a_large_write_raises_no_sigpipe),
           TEST(signal_settings_are_left_alone),
           TEST(background_threads_take_none_of_the_programs_signals),
           TEST(an_interrupted_system_call_is_not_a_failure), TEST(nothing_is_printed))

@@ -9,23 +9,28 @@ static test_row *insert_large_row(fixture *f) {
     return row;
 }
 
-static bool crosses_and_returns(tandem_cache *cache, test_row *row) {
-    uint64_t errors = STAT(cache, redis_errors), sessions = STAT(cache, sessions);
+/* On a link that needs four times redis_timeout_ms for the row, each way. */
+static bool crosses_and_returns(fixture *f, test_row *row) {
+    tandem_cache *cache = open_behind_proxy(f);
+    proxy_throttle(f->proxy, row->padding * 1000 / (4 * (size_t)f->config.redis_timeout_ms));
+    (void)caching_works(f, cache); /* or Redis lacks a script, and the value is sent twice */
     row_invalidate(cache, row);
     assert_int_equal(row_read(cache, row, NULL), 1);
     flush(cache);
-    return row_get(cache, row, FRESH) == 1 && STAT(cache, redis_errors) == errors &&
-           STAT(cache, sessions) == sessions;
+    bool crossed = STAT(cache, redis_errors) == 0 && row_get(cache, row, FRESH) == 1 &&
+                   STAT(cache, redis_errors) == 0 && STAT(cache, sessions) == 1;
+    close_cache(f, cache);
+    return crossed;
 }
 
 static void a_transfer_may_take_longer_than_redis_timeout(void **state) {
     fixture *f = *state;
-    f->config.redis_timeout_ms = 500;
-    tandem_cache *cache = open_behind_proxy(f);
     test_row *large = insert_large_row(f);
-    proxy_throttle(f->proxy, VALUE_BYTES);
-    /* Retried, because a machine that stalls for redis_timeout_ms does cause a failure. */
-    assert_eventually(crosses_and_returns(cache, large));
+    /* Slower each time, because a machine that stalls for redis_timeout_ms does cause a failure. */
+    for (f->config.redis_timeout_ms = 250; !crosses_and_returns(f, large);) {
+        f->config.redis_timeout_ms *= 2;
+        assert_in_range(f->config.redis_timeout_ms, 0, 4000);
+    }
 }
 
 static void a_transfer_may_take_longer_than_a_lease_lasts(void **state) {
