@@ -88,7 +88,12 @@ static void set_isolated(test_topology *topology, test_server *primary, bool iso
                isolated ? "ACL SETUSER default -slaveof -replicaof" : "ACL SETUSER default +@all");
 }
 
+/* Only the primary is asked: a sentinel disconnects every client of the server that it demotes. */
 static void settle(test_topology *topology) {
+    if (topology_reaches(topology, topology->servers[0]) &&
+        topology_reaches(topology, topology->servers[1]))
+        AWAIT(reply_has(server_command(topology_primary(topology, 0), "INFO replication"),
+                        "state=online"));
     for (size_t i = 0; i < SENTINEL_COUNT; i++) {
         const test_server *sentinel = topology->sentinels[i];
         if (topology_reaches(topology, sentinel))

@@ -160,12 +160,12 @@ static bool follows(const test_server *replica, const test_server *primary) {
 }
 
 void topology_settle(test_topology *topology) {
+    methods(topology)->settle(topology);
     for (size_t i = 0; i < topology->server_count; i += 2) {
         const test_server *one = topology->servers[i], *other = topology->servers[i + 1];
         if (topology_reaches(topology, one) && topology_reaches(topology, other))
             AWAIT(follows(one, other) || follows(other, one));
     }
-    methods(topology)->settle(topology);
 }
 
 static long long replicated_bytes(const test_server *server) {
