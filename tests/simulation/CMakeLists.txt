@@ -10,4 +10,8 @@ target_link_options(tandem_simulation INTERFACE
 
 add_executable(simulate faults.c simulate.c workload.c)
 target_link_libraries(simulate PRIVATE tandem_simulation)
-add_test(NAME simulation COMMAND simulate)
+
+# About two seconds of it. It has one thread, so ThreadSanitizer would have nothing to find.
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
+    add_test(NAME simulation COMMAND simulate -n $<IF:$<CONFIG:Release>,1500,300>)
+endif()
