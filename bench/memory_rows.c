@@ -1,5 +1,4 @@
-/* What an entry costs beyond its key and value, by malloc's account and not by Tandem's own. All
- * that the cache has allocated since it was opened is divided among its entries. */
+/* What an entry costs beyond its key and value, by malloc's account and not by Tandem's own. */
 #include "instance.h"
 
 #include <malloc.h>
@@ -10,6 +9,9 @@ enum { MALLOC_STEP = 16 };
 /* From here on keys have one size. */
 enum { FIRST_ID = 1000000 };
 
+/* Loading these makes the connections and buffers, which belong to no entry. */
+enum { WARM_UP_KEYS = 1000 };
+
 static size_t allocated_bytes(void) {
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
@@ -18,14 +20,17 @@ static size_t allocated_bytes(void) {
 /* Loads BENCH_KEYS keys or, to be `full`, goes on until that many have been evicted. */
 static double overhead(bench_instance instance, bool full) {
     bench_instance_open(&instance);
+    bench_instance_fill(&instance, FIRST_ID, WARM_UP_KEYS);
     size_t before = allocated_bytes();
-    tandem_stats stats = {0};
-    for (size_t id = FIRST_ID; id == FIRST_ID || (full && stats.local_evictions < BENCH_KEYS);
-         id += BENCH_KEYS) {
+    tandem_stats stats;
+    size_t id = FIRST_ID + WARM_UP_KEYS;
+    do {
         bench_instance_fill(&instance, id, BENCH_KEYS);
+        id += BENCH_KEYS;
         stats = tandem_get_stats(instance.root);
-    }
-    double each = (double)(allocated_bytes() - before) / (double)stats.local_entries;
+    } while (full && stats.local_evictions < BENCH_KEYS);
+    double each =
+        (double)(allocated_bytes() - before) / (double)(stats.local_entries - WARM_UP_KEYS);
     double payload = (double)(bench_key_of(FIRST_ID).size + instance.value_size);
     if (each < payload) bench_fail("mallinfo2() does not see this program's allocator");
     bench_instance_close(&instance);
