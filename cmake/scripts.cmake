@@ -1,10 +1,19 @@
 # tandem_embed_scripts(OUTPUT FILES...) writes a C file with a `tandem_script` for each Lua file:
-# its text, without the lines of comment, and the SHA-1 that Redis knows it by.
+# its text, without the lines of comment, and the SHA-1 that Redis knows it by. The line
+# "--#include NAME" stands for parts/NAME.lua.
 function(tandem_embed_scripts output)
     set(code "#include \"wire/scripts.h\"\n")
     foreach(path IN LISTS ARGN)
         get_filename_component(name ${path} NAME_WE)
         file(READ ${path} source)
+        get_filename_component(folder ${path} DIRECTORY)
+        while(source MATCHES "--#include ([a-z_]+)\n")
+            set(line "${CMAKE_MATCH_0}")
+            set(part_path ${folder}/parts/${CMAKE_MATCH_1}.lua)
+            set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${part_path})
+            file(READ ${part_path} part)
+            string(REPLACE "${line}" "${part}" source "${source}")
+        endwhile()
         string(REGEX REPLACE " *--[^\n]*\n" "" source "${source}")
         string(SHA1 sha1 "${source}")
         string(REGEX REPLACE "([\\\"])" "\\\\\\1" source "${source}")

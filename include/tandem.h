@@ -29,6 +29,8 @@ extern "C" {
 #define TANDEM_MAX_VALUE_SIZE 67108864           /**< 64 MiB. */
 #define TANDEM_MAX_TAGS 4096                     /**< On one entry, inherited ones included. */
 #define TANDEM_MAX_DEPTH 32                      /**< Nested namespaces, or nested loaders. */
+#define TANDEM_MAX_BATCH 100000                  /**< Keys or targets in one call. */
+#define TANDEM_MAX_POSITION_SIZE 512             /**< An LSN or a GTID, as text. */
 #define TANDEM_MAX_TIME_MS INT64_C(315360000000) /**< Any duration: ten years. */
 
 /* ---- Statuses ---- */
@@ -38,11 +40,15 @@ extern "C" {
     X(TANDEM_MISS, "neither tier has the key")                                                     \
     X(TANDEM_NOT_FOUND, "the loader found nothing")                                                \
     X(TANDEM_QUEUED, "applied here and queued for Redis")                                          \
+    X(TANDEM_PENDING, "under way")                                                                 \
     X(TANDEM_INVALID, "invalid argument or option")                                                \
     X(TANDEM_LIMIT, "past a limit")                                                                \
     X(TANDEM_NO_MEMORY, "out of memory")                                                           \
     X(TANDEM_LOAD_FAILED, "the loader failed")                                                     \
     X(TANDEM_CYCLE, "a loader asked for a key that it is loading")                                 \
+    X(TANDEM_OVERLOADED, "too many loads are waiting")                                             \
+    X(TANDEM_OUTDATED, "the loader gave a version below min_version")                              \
+    X(TANDEM_CANCELLED, "cancelled")                                                               \
     X(TANDEM_REFUSED, "Redis refused the connection's settings")                                   \
     X(TANDEM_UNAVAILABLE, "Redis cannot be reached")                                               \
     X(TANDEM_TIMEOUT, "timed out")                                                                 \
@@ -117,6 +123,9 @@ TANDEM_API tandem_status tandem_credentials_set(tandem_credentials *credentials,
 /** For local_ttl_ms: 30 s with Redis, and without it as long as the value lives. */
 #define TANDEM_AUTO INT64_MIN
 
+/** No version; or, for an option whose 0 means the cache's setting, none at all. */
+#define TANDEM_NONE INT64_C(-1)
+
 /** Start from TANDEM_CONFIG_INIT, which holds the defaults. */
 typedef struct tandem_config {
     size_t size;           /**< Set by TANDEM_CONFIG_INIT, so that fields can be added. */
@@ -129,16 +138,28 @@ typedef struct tandem_config {
     int64_t schema;             /**< 0 to 2^32 - 1. A value stored under another is a miss. */
 
     int64_t local_ttl_ms;     /**< How long L1 keeps a value, at most. 0: it keeps none. */
-    int64_t local_max_bytes;  /**< L1's memory, overhead included. */
+    int64_t local_max_bytes;  /**< L1's memory, overhead included: 1,024 or more a shard. */
     int64_t local_shards;     /**< A power of two up to 1,024. 0: chosen from local_max_bytes. */
     const char *local_policy; /**< "default" (resists scans, no lock on a hit) or "lru". */
 
-    int64_t max_staleness_ms; /**< The longest that an invalidation can go unnoticed here. */
+    int64_t max_staleness_ms; /**< The longest that an invalidation can go unnoticed here: 10 up. */
     int64_t redis_timeout_ms; /**< The longest wait for Redis to make progress. */
-    int64_t wait_timeout_ms;  /**< The longest wait for someone else's load. */
+    int64_t wait_timeout_ms;  /**< The longest wait for someone else's load, or a turn to load. */
     int64_t max_load_ms;      /**< The longest that one load keeps others from caching its key. */
     int64_t max_connections;  /**< For callers' threads, to each server. Tandem adds up to four. */
     const char *failover;     /**< "drop": L2 starts empty after a restart or failover. "keep". */
+
+    /* Shielding the database: see docs/shielding.md. In each, 0 is off. */
+    int64_t stale_ttl_ms; /**< How long an expired value is served while it is refreshed. */
+    int64_t refresh_ahead_percent; /**< A read in this last part of a life refreshes: 0 to 90. */
+    int64_t max_concurrent_loads;  /**< In this instance. */
+    int64_t max_loads_per_second;  /**< In this instance. */
+    int64_t max_queued_loads;      /**< More than these waiting for a turn get TANDEM_OVERLOADED. */
+    int64_t outage_staleness_ms;   /**< Added to max_staleness_ms while Redis is out of touch. */
+
+    /* Stale data that a deletion cannot stop: see docs/consistency.md. */
+    int64_t replica_lag_ms;    /**< The most that a database replica lags: up to 60,000. 0: none. */
+    const char *guarded_reads; /**< A read of a guarded key: "load" without caching, or "wait". */
 
     tandem_log_callback log; /**< NULL: nothing is logged. */
     void *log_context;
@@ -160,6 +181,9 @@ typedef struct tandem_config {
     /* local_policy */ "default",                                                                  \
     /* max_staleness_ms */ 1000, /* redis_timeout_ms */ 250, /* wait_timeout_ms */ 10000,          \
     /* max_load_ms */ 60000, /* max_connections */ 16, /* failover */ "drop",                      \
+    /* stale_ttl_ms */ 0, /* refresh_ahead_percent */ 0, /* max_concurrent_loads */ 0,             \
+    /* max_loads_per_second */ 0, /* max_queued_loads */ 1024, /* outage_staleness_ms */ 0,        \
+    /* replica_lag_ms */ 0, /* guarded_reads */ "load",                                            \
     /* log */ NULL, NULL, /* credentials */ NULL, NULL, /* tls_ */ NULL, NULL, NULL, NULL}
 /* clang-format on */
 
@@ -184,7 +208,8 @@ TANDEM_API tandem_status tandem_namespace(tandem_cache *parent, tandem_bytes nam
 TANDEM_API tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms);
 
 /** Closes a handle; NULL is ignored. Closing the one from tandem_open(), or the last one, flushes
- * first, for a bounded time. So does a normal exit of the process.
+ * first, for a bounded time. So does a normal exit of the process. Closing the last also waits for
+ * the loaders that are refreshing values in the background.
  *
  * Threads: no other call may be running on this handle.
  * Returns: TANDEM_OK, or TANDEM_UNAVAILABLE if queued invalidations were lost, which is also
@@ -193,26 +218,84 @@ TANDEM_API tandem_status tandem_close(tandem_cache *cache);
 
 /* ---- Reading ---- */
 
-/** Start from TANDEM_OPTIONS_INIT, or pass NULL for the defaults. */
+/** One run of a loader, for one key. Valid until the loader returns, or tandem_load_finish(). */
+typedef struct tandem_load tandem_load;
+
+/** The keys that exist: see tandem/filter.h. */
+typedef struct tandem_filter tandem_filter;
+
+typedef enum tandem_source {
+    TANDEM_FROM_NOWHERE, /**< A miss or an error. */
+    TANDEM_FROM_LOCAL,
+    TANDEM_FROM_REDIS,
+    TANDEM_FROM_SHARED, /**< Another caller's read or load, in this instance. */
+    TANDEM_FROM_LOADER,
+    TANDEM_FROM_FILTER
+} tandem_source;
+
+/** Where a read's answer came from. */
+typedef struct tandem_info {
+    tandem_source source;
+    bool expired;    /**< It is past its TTL, and within stale_ttl_ms. */
+    int64_t age_ms;  /**< Since its load began, or it was set. */
+    int64_t version; /**< Or TANDEM_NONE. */
+} tandem_info;
+
+/** Start from TANDEM_OPTIONS_INIT, or pass NULL for the defaults. Calls ignore what is not theirs.
+ */
 typedef struct tandem_options {
     size_t size;              /**< Set by TANDEM_OPTIONS_INIT, so that fields can be added. */
     const tandem_bytes *tags; /**< Given to what is stored. A value that lacks one is a miss. */
     size_t tag_count;
-    bool fresh;     /**< Ask Redis, so that every acknowledged invalidation is seen. */
-    int64_t ttl_ms; /**< For what this call stores. 0: the cache's ttl_ms. */
-    int64_t schema; /**< 0: the cache's schema. */
+    bool fresh;       /**< Ask Redis, so that every acknowledged invalidation is seen. */
+    bool skip_local;  /**< Neither read nor write L1. */
+    bool no_store;    /**< Read the cache, but neither store nor share what the loader gives. */
+    bool bypass;      /**< Run the loader, and neither read nor store. */
+    bool has_version; /**< Needed only to state the version 0. */
+
+    int64_t ttl_ms;          /**< For what this call stores. 0: the cache's. */
+    int64_t schema;          /**< 0: the cache's. */
+    int64_t stale_ttl_ms;    /**< For what it stores, and what it accepts. 0: the cache's. */
+    int64_t wait_timeout_ms; /**< 0: the cache's. */
+    int64_t min_version;     /**< A value with a lower version, or none, is a miss. 0: any. */
+    tandem_filter *filter;   /**< A key that it rules out is TANDEM_NOT_FOUND. */
+    tandem_info *info;       /**< Filled in by a read; by a batch, one for each key. */
+    /** The load that this read is for, where that is not the loader running on this thread. */
+    tandem_load *outer;
+
+    /** Lets a refresh outlive the call, and run on one of Tandem's threads. `retain` is called
+     * before the call returns, only if a refresh is due, and gives the context for the loader.
+     * `release`, if given, gets that afterwards, on any thread. Without `retain`, the one caller
+     * who is to refresh runs its loader before it returns. */
+    void *(*retain)(void *context);
+    void (*release)(void *context);
+
+    /* For writes. */
+    int64_t version;         /**< Of the value that is set, or the row that was guarded. */
+    tandem_bytes position;   /**< Of the commit in the database's log: see tandem_load_route(). */
+    int64_t repeat_after_ms; /**< Invalidate again after this long, even if this process ends. */
 } tandem_options;
 
-#define TANDEM_OPTIONS_INIT {sizeof(tandem_options), NULL, 0, false, 0, 0}
+#ifdef __cplusplus
+#define TANDEM_OPTIONS_INIT                                                                        \
+    [] {                                                                                           \
+        tandem_options options_{};                                                                 \
+        options_.size = sizeof options_;                                                           \
+        return options_;                                                                           \
+    }()
+#else
+#define TANDEM_OPTIONS_INIT {.size = sizeof(tandem_options)}
+#endif
 
-/** One run of a loader. Valid on the loader's thread, until the loader returns. */
-typedef struct tandem_load tandem_load;
+/** A `retain` for a context that lives until the cache is closed. */
+TANDEM_API void *tandem_retain_static(void *context);
 
 /** Reads one key from the database. It must see all that was committed before it began.
  *
  * Returns: the result of tandem_load_set_value(); TANDEM_NOT_FOUND if there is no such row; or an
  *   error, best from tandem_load_fail(). An error is not cached, and goes to every caller in this
- *   instance that was waiting for the load. */
+ *   instance that was waiting for the load. But after TANDEM_CANCELLED, or if the loader throws or
+ *   its thread is cancelled, one of them loads instead. */
 typedef tandem_status (*tandem_loader)(tandem_load *load, void *context);
 
 /** Reads `key` from the nearest tier that has it, or runs `loader` and caches what it gives.
@@ -233,6 +316,38 @@ TANDEM_API tandem_status tandem_get_or_load(tandem_cache *cache, tandem_bytes ke
 TANDEM_API tandem_status tandem_get(tandem_cache *cache, tandem_bytes key,
                                     const tandem_options *options, tandem_buffer *value);
 
+/** Like tandem_get_or_load(), for code that gets and then sets.
+ *
+ * Returns: TANDEM_MISS, with `*load`, where a loader would have run. Read the database, then call
+ *   tandem_load_finish(), from any thread. Others wait for that as for any loader. */
+TANDEM_API tandem_status tandem_reserve(tandem_cache *cache, tandem_bytes key,
+                                        const tandem_options *options, tandem_buffer *value,
+                                        tandem_load **load);
+
+/* ---- Reading many keys ----
+ *
+ * `values` and `statuses` have an item for each key. Each returns TANDEM_OK unless a key has an
+ * error, and then the first such error. */
+
+/** Reads several keys from the database. One that is given no value is not found. An error is that
+ * of them all. Each of the values depends on all that the loader reads from the cache. */
+typedef tandem_status (*tandem_batch_loader)(tandem_load *const *loads, size_t count,
+                                             void *context);
+
+/** tandem_get() of each key, in one round trip. */
+TANDEM_API tandem_status tandem_get_many(tandem_cache *cache, const tandem_bytes *keys,
+                                         size_t count, const tandem_options *options,
+                                         tandem_buffer *values, tandem_status *statuses);
+
+/** tandem_get_or_load() of each key. `loader` runs once, for the keys that nobody else is loading,
+ * before any wait for the others; and again only if one of those loads comes to nothing. */
+TANDEM_API tandem_status tandem_get_many_or_load(tandem_cache *cache, const tandem_bytes *keys,
+                                                 size_t count, const tandem_options *options,
+                                                 tandem_batch_loader loader, void *context,
+                                                 tandem_buffer *values, tandem_status *statuses);
+
+/* ---- Inside a loader: one thread at a time ---- */
+
 /** The key being loaded, without its namespaces. No NUL follows it. */
 TANDEM_API tandem_bytes tandem_load_key(const tandem_load *load);
 
@@ -242,6 +357,32 @@ TANDEM_API tandem_status tandem_load_add_tag(tandem_load *load, tandem_bytes tag
 
 /** Copies the loaded value. One past TANDEM_MAX_VALUE_SIZE is returned, but not cached. */
 TANDEM_API tandem_status tandem_load_set_value(tandem_load *load, tandem_bytes value);
+
+/** Gives the value this TTL in place of the caller's. */
+TANDEM_API tandem_status tandem_load_set_ttl(tandem_load *load, int64_t ttl_ms);
+
+/** States the row's version, from 0 up. The value is not cached if a higher one has been stated. */
+TANDEM_API tandem_status tandem_load_set_version(tandem_load *load, int64_t version);
+
+/** Keeps the value from the cache and from other callers: it was read in an open transaction. */
+TANDEM_API void tandem_load_decline(tandem_load *load);
+
+typedef enum tandem_db_route {
+    TANDEM_USE_PRIMARY,   /**< It changed lately, or Tandem cannot tell. */
+    TANDEM_USE_CAUGHT_UP, /**< The primary, or a replica that has reached all of the positions. */
+    TANDEM_USE_REPLICA    /**< Nothing that it depends on was invalidated within replica_lag_ms. */
+} tandem_db_route;
+
+/** Says where the key, with its tags so far, can safely be read. Does not block. The positions are
+ * those that the writers gave, and last until the load's next route or its end. A value is not
+ * cached if a tag that is added afterwards would have changed the answer. */
+TANDEM_API tandem_db_route tandem_load_route(tandem_load *load, const tandem_bytes **positions,
+                                             size_t *count);
+
+/** Ends a load from tandem_reserve() or tandem/async.h with what a loader would have returned.
+ *
+ * Returns: for a reservation, what tandem_get_or_load() would have; otherwise TANDEM_OK. */
+TANDEM_API tandem_status tandem_load_finish(tandem_load *load, tandem_status status);
 
 /** Sets what tandem_last_error() tells the load's callers, and returns TANDEM_LOAD_FAILED. */
 TANDEM_API tandem_status tandem_load_fail(tandem_load *load, const char *message);
@@ -261,10 +402,46 @@ TANDEM_API tandem_status tandem_invalidate_tag(tandem_cache *cache, tandem_bytes
 TANDEM_API tandem_status tandem_clear(tandem_cache *cache);
 
 /** Invalidates `key` and stores `value` under it. Racing calls are ordered by their arrival at
- * Redis, not by their commits: where writers race, invalidate instead. If the value cannot be
- * stored, for any reason, the key is still invalidated. */
+ * Redis, not by their commits: where writers race, invalidate or give versions. If the value cannot
+ * be stored, for any reason, the key is still invalidated. Without Redis, a value too large for L1
+ * is TANDEM_LIMIT. */
 TANDEM_API tandem_status tandem_set(tandem_cache *cache, tandem_bytes key, tandem_bytes value,
                                     const tandem_options *options);
+
+typedef enum tandem_target_kind {
+    TANDEM_TARGET_KEY,
+    TANDEM_TARGET_TAG,
+    TANDEM_TARGET_NAMESPACE, /**< The one of this name. */
+    TANDEM_TARGET_ALL        /**< As tandem_clear(); the name is ignored. */
+} tandem_target_kind;
+
+typedef struct tandem_target {
+    tandem_target_kind kind;
+    tandem_bytes name;
+    tandem_cache *within; /**< A namespace of the same cache. NULL: the handle that is called. */
+    int64_t version;      /**< Of a key's row now: nothing older is cached from now on. Or 0. */
+    tandem_status status; /**< Set by the call: TANDEM_OK, TANDEM_QUEUED, or an error. */
+} tandem_target;
+
+/** Invalidates each target. A bad one does not stop the others.
+ *
+ * Returns: the first error; otherwise TANDEM_QUEUED if any was queued. */
+TANDEM_API tandem_status tandem_invalidate_many(tandem_cache *cache, tandem_target *targets,
+                                                size_t count, const tandem_options *options);
+
+/** Keeps a key out of the cache, on every instance, while its row is changed. */
+typedef struct tandem_guard tandem_guard;
+
+/** Call before the transaction. Invalidates `key`, and lets nothing be cached under it until
+ * tandem_write_end(), or until 15 s after this process dies. Guards of one key may overlap.
+ *
+ * Returns: with `*guard`, TANDEM_OK or TANDEM_QUEUED: so far it holds on this instance alone. */
+TANDEM_API tandem_status tandem_write_begin(tandem_cache *cache, tandem_bytes key,
+                                            tandem_guard **guard);
+
+/** Call after the commit or the rollback, from any thread. Invalidates the key and frees `guard`.
+ * `options` may give the row's version, a position and repeat_after_ms. */
+TANDEM_API tandem_status tandem_write_end(tandem_guard *guard, const tandem_options *options);
 
 /* ---- Statistics ---- */
 
@@ -273,10 +450,14 @@ TANDEM_API tandem_status tandem_set(tandem_cache *cache, tandem_bytes key, tande
     COUNTER(local_hits, "Reads answered by L1")                                                    \
     COUNTER(redis_hits, "Reads answered by Redis")                                                 \
     COUNTER(shared_hits, "Reads answered by another caller's read or load")                        \
+    COUNTER(stale_hits, "Hits, of any kind, on an expired value")                                  \
+    COUNTER(filtered, "Reads that a filter answered")                                              \
     COUNTER(misses, "Reads that ran the loader, or returned TANDEM_MISS")                          \
     COUNTER(loads, "Loaders run")                                                                  \
     COUNTER(load_errors, "Loaders that failed")                                                    \
-    COUNTER(uncacheable, "Loaded values that were past a limit, and so not cached")                \
+    COUNTER(refreshes, "Loaders run for a value that was still being served")                      \
+    COUNTER(overloads, "Loads refused by the limits on loading")                                   \
+    COUNTER(uncacheable, "Loaded values not cached: past a limit, declined, guarded or outdated")  \
     COUNTER(lease_waits, "Reads that waited on a lease in Redis")                                  \
     COUNTER(wait_timeouts, "Waits that ended at wait_timeout_ms")                                  \
     COUNTER(fills, "Values written to Redis")                                                      \

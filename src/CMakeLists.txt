@@ -13,7 +13,7 @@ target_include_directories(tandem_private SYSTEM INTERFACE ${TANDEM_XXHASH_DIR}
                            ${TANDEM_UTHASH_DIR})
 target_compile_definitions(tandem_private INTERFACE _GNU_SOURCE)
 target_compile_features(tandem_private INTERFACE c_std_17)
-target_link_libraries(tandem_private INTERFACE PkgConfig::tandem_linked Threads::Threads)
+target_link_libraries(tandem_private INTERFACE PkgConfig::tandem_linked Threads::Threads m)
 
 add_library(tandem_objects OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/scripts.c)
 target_link_libraries(tandem_objects PRIVATE tandem_private)
@@ -30,7 +30,7 @@ foreach(library tandem tandem_static)
     target_include_directories(${library} INTERFACE
                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_link_libraries(${library} PRIVATE PkgConfig::tandem_linked Threads::Threads)
+    target_link_libraries(${library} PRIVATE PkgConfig::tandem_linked Threads::Threads m)
 endforeach()
 set_target_properties(tandem_static PROPERTIES OUTPUT_NAME tandem)
 set_target_properties(tandem PROPERTIES VERSION ${PROJECT_VERSION}

@@ -41,6 +41,7 @@ tandem_status tandem_open(const tandem_config *config, tandem_cache **cache) {
     status =
         opened && opened->core ? start_core(opened->core, &full, &settings) : tandem_no_memory();
     if (status == TANDEM_OK) {
+        opened->references = 1;
         *cache = opened;
     } else if (opened) {
         if (opened->core) destroy_core(opened->core);
@@ -64,8 +65,8 @@ tandem_status tandem_namespace(tandem_cache *parent, tandem_bytes name, tandem_c
         free(opened);
         return status;
     }
-    opened->core = parent->core;
-    opened->core->handles++;
+    opened->core = tandem_core_retain(parent->core);
+    opened->references = 1;
     *view = opened;
     return TANDEM_OK;
 }
@@ -96,21 +97,31 @@ tandem_status tandem_core_flush(tandem_core *core, uint64_t since_ms) {
     return TANDEM_UNAVAILABLE;
 }
 
-tandem_status tandem_close(tandem_cache *cache) {
-    if (!cache) return TANDEM_OK;
-    TANDEM_UNCANCELLABLE;
-    tandem_core *core = cache->core;
-    bool is_view = cache->scope.depth != 0;
-    tandem_scope_close(&core->runtime.engine, &cache->scope);
-    free(cache);
-
-    /* While views remain, the queue goes on being retried, and nothing is lost yet. */
-    uint64_t now_ms = tandem_now_ms();
-    if (!is_view) tandem_runtime_flush(&core->runtime, now_ms + core->close_timeout_ms);
+tandem_status tandem_core_release(tandem_core *core) {
     if (--core->handles) return TANDEM_OK;
-    tandem_status status = tandem_core_flush(core, now_ms);
+    TANDEM_UNCANCELLABLE;
+    tandem_runtime_stop_jobs(&core->runtime);
+    tandem_status status = tandem_core_flush(core, tandem_now_ms());
     tandem_process_remove(core);
     tandem_runtime_stop(&core->runtime);
     destroy_core(core);
     return status;
+}
+
+void tandem_cache_release(tandem_cache *cache) {
+    if (--cache->references) return;
+    tandem_scope_close(tandem_engine_of(cache), &cache->scope);
+    free(cache);
+}
+
+/* While other handles remain, the queue goes on being retried, and nothing is lost yet. */
+tandem_status tandem_close(tandem_cache *cache) {
+    if (!cache) return TANDEM_OK;
+    tandem_core *core = cache->core;
+    bool is_view = cache->scope.depth != 0;
+    tandem_cache_release(cache);
+    if (is_view || core->handles == 1) return tandem_core_release(core);
+    TANDEM_UNCANCELLABLE;
+    tandem_runtime_flush(&core->runtime, tandem_now_ms() + core->close_timeout_ms);
+    return tandem_core_release(core);
 }

@@ -1,10 +1,9 @@
 #include "api/check.h"
 
-#include <inttypes.h>
+#include "api/read.h"
+#include "engine/sieve.h"
 
-tandem_status tandem_check_pointer(const void *pointer, const char *what) {
-    return pointer ? TANDEM_OK : tandem_fail(TANDEM_INVALID, "%s is NULL", what);
-}
+#include <inttypes.h>
 
 tandem_status tandem_check_bytes(tandem_bytes bytes, size_t limit, const char *what) {
     if (bytes.size > limit)
@@ -17,6 +16,20 @@ tandem_status tandem_check_range(int64_t value, int64_t least, int64_t most, con
     if (value >= least && value <= most) return TANDEM_OK;
     return tandem_fail(TANDEM_INVALID, "%s is %" PRId64 "; it must be from %" PRId64 " to %" PRId64,
                        what, value, least, most);
+}
+
+tandem_status tandem_check_ranges(const tandem_range *ranges, size_t count) {
+    for (const tandem_range *range = ranges; range < ranges + count; range++)
+        if (range->value < range->least || range->value > range->most)
+            return tandem_check_range(range->value, range->least, range->most, range->what);
+    return TANDEM_OK;
+}
+
+tandem_status tandem_check_batch(const void *items, size_t count, const char *what) {
+    if (count > TANDEM_MAX_BATCH)
+        return tandem_fail(TANDEM_LIMIT, "a batch has %zu items; the limit is %d", count,
+                           TANDEM_MAX_BATCH);
+    return count ? tandem_check_pointer(items, what) : TANDEM_OK;
 }
 
 tandem_status tandem_check_struct(const void *given, void *full, size_t oldest_size,
@@ -42,22 +55,63 @@ static tandem_status check_tags(const tandem_bytes *tags, size_t count) {
     return status;
 }
 
-tandem_status tandem_check_options(const tandem_cache *cache, const tandem_options *options,
-                                   tandem_ask *ask) {
-    const tandem_settings *settings = &tandem_engine_of(cache)->settings;
-    *ask = (tandem_ask){
-        .scope = &cache->scope, .schema = settings->schema, .ttl_ms = settings->ttl_ms};
+tandem_status tandem_check_options(const tandem_options *options, tandem_options *full) {
+    *full = (tandem_options)TANDEM_OPTIONS_INIT;
     if (!options) return TANDEM_OK;
-    tandem_options full = TANDEM_OPTIONS_INIT;
-    tandem_status status = tandem_check_struct(options, &full, sizeof full, "TANDEM_OPTIONS_INIT");
-    if (status == TANDEM_OK) status = check_tags(full.tags, full.tag_count);
+    tandem_status status = tandem_check_struct(options, full, sizeof *full, "TANDEM_OPTIONS_INIT");
+    const tandem_range ranges[] = {
+        TANDEM_RANGE(full, ttl_ms, 0, TANDEM_MAX_TIME_MS),
+        TANDEM_RANGE(full, schema, 0, UINT32_MAX),
+        TANDEM_RANGE(full, stale_ttl_ms, TANDEM_NONE, TANDEM_MAX_TIME_MS),
+        TANDEM_RANGE(full, wait_timeout_ms, TANDEM_NONE, TANDEM_MAX_TIME_MS),
+        TANDEM_RANGE(full, min_version, 0, INT64_MAX),
+        TANDEM_RANGE(full, version, 0, INT64_MAX),
+        TANDEM_RANGE(full, repeat_after_ms, 0, TANDEM_MAX_TIME_MS),
+    };
+    if (status == TANDEM_OK) status = tandem_check_ranges(ranges, TANDEM_COUNT(ranges));
+    if (status == TANDEM_OK) status = check_tags(full->tags, full->tag_count);
     if (status == TANDEM_OK)
-        status = tandem_check_range(full.ttl_ms, 0, TANDEM_MAX_TIME_MS, "ttl_ms");
-    if (status == TANDEM_OK) status = tandem_check_range(full.schema, 0, UINT32_MAX, "schema");
-    ask->tags = full.tags;
-    ask->tag_count = full.tag_count;
-    ask->fresh = full.fresh;
-    if (full.ttl_ms) ask->ttl_ms = (uint64_t)full.ttl_ms;
-    if (full.schema) ask->schema = (uint32_t)full.schema;
+        status = tandem_check_bytes(full->position, TANDEM_MAX_POSITION_SIZE, "position");
+    full->has_version |= full->version != 0;
     return status;
+}
+
+static uint64_t choose(int64_t option, uint64_t setting) {
+    if (option == TANDEM_NONE) return 0;
+    return option ? (uint64_t)option : setting;
+}
+
+tandem_ask tandem_ask_of(const tandem_cache *cache, const tandem_options *options) {
+    const tandem_settings *settings = &tandem_engine_of(cache)->settings;
+    return (tandem_ask){.scope = &cache->scope,
+                        .tags = options->tags,
+                        .tag_count = options->tag_count,
+                        .schema = (uint32_t)choose(options->schema, settings->schema),
+                        .ttl_ms = choose(options->ttl_ms, settings->ttl_ms),
+                        .stale_ttl_ms = choose(options->stale_ttl_ms, settings->stale_ttl_ms),
+                        .wait_timeout_ms = choose(options->wait_timeout_ms, 0),
+                        .never_waits = options->wait_timeout_ms == TANDEM_NONE,
+                        .min_version = (uint64_t)options->min_version + (options->min_version != 0),
+                        .fresh = options->fresh,
+                        .skip_local = options->skip_local,
+                        .no_store = options->no_store,
+                        .bypass = options->bypass};
+}
+
+tandem_status tandem_check_read(tandem_cache *cache, const tandem_options *options,
+                                tandem_options *full, tandem_request *request) {
+    tandem_status status = tandem_check_options(options, full);
+    if (!cache) return tandem_check_pointer(cache, "cache");
+    if (status != TANDEM_OK) return status;
+    const tandem_filter *filter = full->filter;
+    if (filter && (filter->core != cache->core ||
+                   !tandem_bytes_equal(tandem_builder_bytes(&filter->sieve->path),
+                                       tandem_scope_path(&cache->scope))))
+        return tandem_fail(TANDEM_INVALID, "filter is of another cache or namespace");
+    const tandem_thread *thread = tandem_thread_get();
+    if (!thread) return tandem_no_memory();
+    request->ask = tandem_ask_of(cache, full);
+    request->ask.sieve = filter ? filter->sieve : NULL;
+    request->outer = full->outer ? full->outer : thread->load;
+    return TANDEM_OK;
 }

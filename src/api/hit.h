@@ -3,12 +3,23 @@
 #define TANDEM_API_HIT_H
 
 #include "api/cache.h"
-#include "engine/apply.h"
+#include "engine/keep.h"
 #include "local/lookup.h"
+
+/* Whether options of the right size ask nothing of a hit but its tags and schema. */
+TANDEM_ALWAYS_INLINE bool tandem_is_plain(const tandem_options *options) {
+    return !(options->fresh | options->skip_local | options->bypass) &&
+           !((uintptr_t)options->min_version | (uintptr_t)options->info |
+             (uintptr_t)options->outer);
+}
+
+TANDEM_ALWAYS_INLINE bool tandem_is_plain_key(tandem_bytes key) {
+    return key.data && key.size <= TANDEM_MAX_KEY_SIZE;
+}
 
 /* False unless the options are valid, and let L1 answer. A tag that is too long matches none. */
 TANDEM_ALWAYS_INLINE bool tandem_hit_options(const tandem_options *options, tandem_ask *ask) {
-    if (options->size != sizeof *options || options->fresh ||
+    if (options->size != sizeof *options || !tandem_is_plain(options) ||
         (uint64_t)options->ttl_ms > TANDEM_MAX_TIME_MS || (uint64_t)options->schema > UINT32_MAX ||
         options->tag_count > (options->tags ? TANDEM_MAX_TAGS : 0))
         return false;
@@ -25,29 +36,46 @@ tandem_hit_locked(tandem_engine *engine, tandem_query query, uint64_t now_ms,
     return tandem_local_get(&engine->local, &query, now_ms, value, NULL, NULL);
 }
 
-/* TANDEM_OK, TANDEM_NOT_FOUND, or TANDEM_MISS if the long way must be taken. */
-TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_bytes key,
-                                                  const tandem_options *options,
-                                                  tandem_buffer *value) {
-    tandem_thread *thread = tandem_this_thread;
-    if (TANDEM_UNLIKELY(!thread || thread->load || !cache || !value || !key.data ||
-                        key.size > TANDEM_MAX_KEY_SIZE))
-        return TANDEM_MISS;
-    tandem_engine *engine = tandem_engine_of(cache);
-    tandem_ask ask = {.scope = &cache->scope, .schema = engine->settings.schema};
-    if (options && !tandem_hit_options(options, &ask)) return TANDEM_MISS;
+/* Each gives TANDEM_OK, TANDEM_NOT_FOUND, or TANDEM_MISS if the long way must be taken. */
 
-    tandem_query query = tandem_query_of(engine, &ask, key);
+TANDEM_ALWAYS_INLINE tandem_status tandem_hit(tandem_engine *engine, tandem_thread *thread,
+                                              const tandem_query *query, uint64_t now_ms,
+                                              tandem_buffer *value) {
     tandem_status status =
         TANDEM_UNLIKELY(engine->local.hits_lock)
-            ? tandem_hit_locked(engine, query, tandem_latest_now_ms(&thread->clock), value)
-            : tandem_local_try_get(&engine->local, thread, &query, TANDEM_CHEAP_NOW, value);
+            ? tandem_hit_locked(engine, *query, tandem_latest_now_ms(&thread->clock), value)
+            : tandem_local_try_get(&engine->local, thread, query, now_ms, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {
         if (status != TANDEM_NOT_FOUND) return TANDEM_MISS;
         value->size = 0;
     }
     tandem_count_hit(&engine->report, thread);
     return status;
+}
+
+TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_bytes key,
+                                                  const tandem_options *options,
+                                                  tandem_buffer *value) {
+    tandem_thread *thread = tandem_this_thread;
+    if (TANDEM_UNLIKELY(!thread || thread->load || !cache || !value || !tandem_is_plain_key(key)))
+        return TANDEM_MISS;
+    tandem_engine *engine = tandem_engine_of(cache);
+    tandem_ask ask = {.scope = &cache->scope, .schema = engine->settings.schema};
+    if (options && !tandem_hit_options(options, &ask)) return TANDEM_MISS;
+    tandem_query query = tandem_query_of(engine, &ask, key);
+    return tandem_hit(engine, thread, &query, TANDEM_CHEAP_NOW, value);
+}
+
+/* Asks for the bucket of a key that is soon to be read. */
+TANDEM_ALWAYS_INLINE void tandem_local_prefetch(tandem_local *local, tandem_thread *thread,
+                                                uint64_t hash) {
+    _Atomic(tandem_table *) *published = &local->tables[hash & local->shard_mask];
+    tandem_table *table = atomic_load_explicit(published, memory_order_relaxed);
+    tandem_hazard_set(thread, TANDEM_HAZARD_TABLE, table);
+    tandem_hazard_publish(thread);
+    if (atomic_load(published) == table)
+        __builtin_prefetch(&table->buckets[tandem_table_home(table, hash)]);
+    tandem_hazard_set(thread, TANDEM_HAZARD_TABLE, NULL);
 }
 
 #endif

@@ -1,58 +1,58 @@
-/* Invalidating and setting. */
-#include "engine/write.h"
+/* The blocking writes. */
 #include "api/check.h"
-#include "engine/scope.h"
+#include "api/edit.h"
 
-/* `ask` is NULL unless `value` is to be stored. */
-static tandem_status run(tandem_cache *cache, tandem_name_parts name, const tandem_ask *ask,
-                         tandem_bytes value) {
-    TANDEM_UNCANCELLABLE;
-    tandem_write write;
-    tandem_write_init(&write, tandem_engine_of(cache));
-    tandem_write_add(&write, name);
-    tandem_write_store(&write, ask, value);
-    tandem_runtime_run(&cache->core->runtime, &write.op);
-    tandem_write_free(&write);
-    return write.status;
+tandem_status tandem_invalidate_many(tandem_cache *cache, tandem_target *targets, size_t count,
+                                     const tandem_options *options) {
+    if (!cache) return tandem_check_pointer(cache, "cache");
+    tandem_edit edit;
+    tandem_edit_init(&edit, cache->core);
+    tandem_edit_targets(&edit, cache, targets, count, options);
+    return tandem_edit_run(&edit, cache->core);
 }
 
-static tandem_status invalidate(tandem_cache *cache, tandem_name_parts name) {
-    return run(cache, name, NULL, (tandem_bytes){NULL, 0});
+static tandem_status invalidate(tandem_cache *cache, tandem_target_kind kind, tandem_bytes name) {
+    return tandem_invalidate_many(cache, &(tandem_target){.kind = kind, .name = name}, 1, NULL);
 }
 
 tandem_status tandem_invalidate(tandem_cache *cache, tandem_bytes key) {
-    if (!cache) return tandem_check_pointer(cache, "cache");
-    tandem_status status = tandem_check_name(key, "key");
-    return status == TANDEM_OK ? invalidate(cache, tandem_key_parts(&cache->scope, key)) : status;
+    return invalidate(cache, TANDEM_TARGET_KEY, key);
 }
 
 tandem_status tandem_invalidate_tag(tandem_cache *cache, tandem_bytes tag) {
-    if (!cache) return tandem_check_pointer(cache, "cache");
-    tandem_status status = tandem_check_name(tag, "tag");
-    return status == TANDEM_OK ? invalidate(cache, tandem_tag_parts(tag)) : status;
+    return invalidate(cache, TANDEM_TARGET_TAG, tag);
 }
 
 tandem_status tandem_clear(tandem_cache *cache) {
-    if (!cache) return tandem_check_pointer(cache, "cache");
-    return invalidate(cache, tandem_scope_parts(&cache->scope));
-}
-
-static tandem_status check_stored(const tandem_cache *cache, tandem_bytes value,
-                                  const tandem_options *options, tandem_ask *ask) {
-    tandem_status status = tandem_check_bytes(value, TANDEM_MAX_VALUE_SIZE, "value");
-    return status == TANDEM_OK ? tandem_check_options(cache, options, ask) : status;
+    return invalidate(cache, TANDEM_TARGET_ALL, tandem_str(""));
 }
 
 tandem_status tandem_set(tandem_cache *cache, tandem_bytes key, tandem_bytes value,
                          const tandem_options *options) {
     if (!cache) return tandem_check_pointer(cache, "cache");
-    tandem_status status = tandem_check_name(key, "key");
-    if (status != TANDEM_OK) return status;
-    tandem_count(&tandem_engine_of(cache)->report, sets);
-    tandem_name_parts name = tandem_key_parts(&cache->scope, key);
-    tandem_ask ask;
-    if (check_stored(cache, value, options, &ask) == TANDEM_OK)
-        return run(cache, name, &ask, value);
-    invalidate(cache, name);
-    return check_stored(cache, value, options, &ask); /* again, for its message */
+    tandem_edit edit;
+    tandem_edit_init(&edit, cache->core);
+    tandem_edit_set(&edit, cache, key, value, options);
+    return tandem_edit_run(&edit, cache->core);
+}
+
+tandem_status tandem_write_begin(tandem_cache *cache, tandem_bytes key, tandem_guard **guard) {
+    if (!guard) return tandem_check_pointer(guard, "guard");
+    *guard = NULL;
+    if (!cache) return tandem_check_pointer(cache, "cache");
+    tandem_edit edit;
+    tandem_edit_init(&edit, cache->core);
+    tandem_edit_begin_guard(&edit, cache, key, guard);
+    return tandem_edit_run(&edit, cache->core);
+}
+
+tandem_status tandem_write_end(tandem_guard *guard, const tandem_options *options) {
+    if (!guard) return tandem_check_pointer(guard, "guard");
+    tandem_core *core = guard->core;
+    tandem_edit edit;
+    tandem_edit_init(&edit, core);
+    tandem_edit_end_guard(&edit, guard, options);
+    tandem_status status = tandem_edit_run(&edit, core);
+    tandem_status closed = tandem_core_release(core);
+    return closed == TANDEM_OK ? status : closed;
 }

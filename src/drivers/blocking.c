@@ -2,6 +2,7 @@
 
 static void wake(tandem_op *op) {
     tandem_sleeper *sleeper = op->driver.context;
+    op->driver.woken = true;
     pthread_mutex_lock(&sleeper->lock);
     sleeper->is_woken = true;
     bool signals = sleeper->has_slept;

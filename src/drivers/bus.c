@@ -13,9 +13,11 @@ typedef struct listener {
     uint64_t moved_ms;
 } listener;
 
+/* With the lock held. */
 static void finish_trips(tandem_bus *bus, uint64_t trips) {
     if (trips <= bus->trips_made) return;
     bus->trips_made = trips;
+    pthread_cond_broadcast(&bus->trip_made);
     tandem_bell_ring(bus->trip_bell);
 }
 
@@ -32,7 +34,13 @@ static tandem_status take(listener *session, const redisReply *reply) {
     } else if (is(kind, "pong") && session->awaits_pong) {
         session->awaits_pong = false;
         tandem_session_confirm(bus->engine, session->sent.heartbeat_ms);
+        /* A fill on another shard may rest on this trip. Should this node turn out to have been
+         * deposed, that is made good like a lost invalidation. */
+        if (bus->engine->sharded && session->sent.trips > bus->trips_made)
+            session->connection->node->invalidated_ms = tandem_now_ms();
+        pthread_mutex_lock(&bus->lock);
         finish_trips(bus, session->sent.trips);
+        pthread_mutex_unlock(&bus->lock);
     } else {
         tandem_pool_depose(bus->pool, session->connection->node, false);
         return tandem_fail(TANDEM_UNAVAILABLE, "it is no longer subscribed");
@@ -130,6 +138,7 @@ static void *run(void *argument) {
 
 tandem_status tandem_bus_start(tandem_bus *bus) {
     pthread_mutex_init(&bus->lock, NULL);
+    tandem_cond_init(&bus->trip_made);
     tandem_status status = tandem_bell_open(&bus->bell);
     if (status == TANDEM_OK) status = tandem_spawn(&bus->thread, "tandem-bus", run, bus);
     bus->started = status == TANDEM_OK;
@@ -149,6 +158,7 @@ void tandem_bus_stop(tandem_bus *bus) {
         pthread_join(bus->thread, NULL);
     }
     tandem_bell_close(&bus->bell);
+    pthread_cond_destroy(&bus->trip_made);
     pthread_mutex_destroy(&bus->lock);
 }
 
@@ -188,4 +198,14 @@ uint64_t tandem_bus_request_trip(tandem_bus *bus) {
     uint64_t trip = ++bus->wanted.trips;
     unlock_and_ring(bus);
     return trip;
+}
+
+bool tandem_bus_make_trip(tandem_bus *bus) {
+    uint64_t trip = tandem_bus_request_trip(bus),
+             deadline_ms = tandem_now_ms() + bus->pool->timeout_ms;
+    pthread_mutex_lock(&bus->lock);
+    while (bus->trips_made < trip)
+        if (!tandem_cond_wait(&bus->trip_made, &bus->lock, deadline_ms)) break;
+    pthread_mutex_unlock(&bus->lock);
+    return bus->trips_made >= trip;
 }

@@ -25,6 +25,7 @@ typedef struct tandem_bus {
     _Atomic uint64_t trips_made;
 
     pthread_mutex_t lock;
+    pthread_cond_t trip_made;
     tandem_connection *connection; /* NULL between sessions */
     tandem_errand wanted;
     bool hangs_up, stops;
@@ -49,5 +50,8 @@ void tandem_bus_request_heartbeat(tandem_bus *bus, uint64_t heartbeat_ms);
 
 /* Once `trips_made` reaches the result, a trip begun after this call is over, or the session is. */
 uint64_t tandem_bus_request_trip(tandem_bus *bus);
+
+/* Requests one and waits for it. False if that takes redis_timeout. */
+bool tandem_bus_make_trip(tandem_bus *bus);
 
 #endif

@@ -1,5 +1,7 @@
 #include "drivers/loop.h"
 
+enum { SHORTEST_SLEEP_MS = 2 };
+
 static void push(tandem_op_queue *queue, tandem_op *op) {
     op->driver.next_ready = NULL;
     *(queue->first ? &queue->last->driver.next_ready : &queue->first) = op;
@@ -16,36 +18,85 @@ static void on_settled(tandem_lanes *lanes, tandem_op *op) {
     push(&TANDEM_OWNER(lanes, tandem_loop, lanes)->ready, op);
 }
 
-static void end(tandem_loop *loop, tandem_op *op) {
-    pthread_mutex_lock(&loop->lock);
-    DL_DELETE2(loop->live, op, driver.prev, driver.next);
-    pthread_cond_broadcast(&loop->ended);
-    pthread_mutex_unlock(&loop->lock);
+static void let_go(tandem_loop *loop, tandem_op *op) {
+    if (op->driver.ticket) {
+        pthread_mutex_lock(&loop->lock);
+        DL_DELETE2(loop->live, op, driver.prev, driver.next);
+        pthread_cond_broadcast(&loop->ended);
+        pthread_mutex_unlock(&loop->lock);
+    }
     op->destroy(op);
 }
 
+static void put_to_sleep(tandem_loop *loop, tandem_op *op) {
+    pthread_mutex_lock(&loop->lock);
+    op->driver.sleeps = !atomic_exchange(&op->driver.woken, false);
+    if (op->driver.sleeps) {
+        DL_APPEND2(loop->sleeping, op, driver.prev, driver.next);
+        loop->first_wake_ms = tandem_min(loop->first_wake_ms, op->wake_at_ms);
+    } else {
+        push(&loop->ready, op);
+    }
+    pthread_mutex_unlock(&loop->lock);
+}
+
 static void advance(tandem_loop *loop, tandem_op *op) {
-    tandem_need need = op->step(op, tandem_now_ms());
+    tandem_need need = op->driver.need = op->step(op, tandem_now_ms());
     if (need == TANDEM_NEED_REDIS) {
         tandem_lanes_add(&loop->lanes, op);
-    } else if (need == TANDEM_NEED_TRIP) {
+    } else if (need == TANDEM_NEED_TRIP && !op->driver.cancelled) {
         op->driver.trip = tandem_bus_request_trip(loop->bus);
-        push(&loop->on_trip, op);
+        op->wake_at_ms =
+            op->driver.ticket ? TANDEM_NEVER : tandem_now_ms() + loop->bus->pool->timeout_ms;
+        push(op->driver.ticket ? &loop->on_trip : &loop->on_short_trip, op);
+    } else if (need == TANDEM_NEED_WAIT && !op->driver.cancelled) {
+        put_to_sleep(loop, op);
     } else {
-        end(loop, op);
+        let_go(loop, op);
+    }
+}
+
+/* With the lock held. */
+static void rouse(tandem_loop *loop, tandem_op *op) {
+    DL_DELETE2(loop->sleeping, op, driver.prev, driver.next);
+    op->driver.sleeps = false;
+    push(&loop->arrived, op);
+}
+
+/* A pass reads every sleeper, so passes are some way apart. */
+static void rouse_those_due(tandem_loop *loop, uint64_t now_ms) {
+    if (now_ms < loop->first_wake_ms) return;
+    uint64_t first_ms = TANDEM_NEVER;
+    tandem_op *op, *next;
+    DL_FOREACH_SAFE2(loop->sleeping, op, next, driver.next) {
+        if (op->wake_at_ms <= now_ms)
+            rouse(loop, op);
+        else
+            first_ms = tandem_min(first_ms, op->wake_at_ms);
+    }
+    loop->first_wake_ms = tandem_max(first_ms, now_ms + SHORTEST_SLEEP_MS);
+}
+
+static void end_trips(tandem_loop *loop, tandem_op_queue *travellers, uint64_t now_ms) {
+    for (tandem_op *op; (op = travellers->first);) {
+        op->trip_failed = op->driver.trip > loop->bus->trips_made;
+        if (op->trip_failed && now_ms < op->wake_at_ms) return;
+        push(&loop->ready, pop(travellers));
     }
 }
 
 /* False if it is to stop. */
 static bool take_arrivals(tandem_loop *loop, uint64_t *tick_at_ms) {
+    uint64_t now_ms = tandem_now_ms();
     pthread_mutex_lock(&loop->lock);
+    rouse_those_due(loop, now_ms);
     for (tandem_op *op; (op = pop(&loop->arrived));) push(&loop->ready, op);
     if (loop->hurries) *tick_at_ms = 0;
     loop->hurries = false;
     bool stops = loop->stops;
     pthread_mutex_unlock(&loop->lock);
-    while (loop->on_trip.first && loop->on_trip.first->driver.trip <= loop->bus->trips_made)
-        push(&loop->ready, pop(&loop->on_trip));
+    end_trips(loop, &loop->on_trip, now_ms);
+    end_trips(loop, &loop->on_short_trip, now_ms);
     return !stops;
 }
 
@@ -59,7 +110,8 @@ static void *run(void *argument) {
             tandem_engine_tick(loop->engine, now_ms);
             tick_at_ms = now_ms + TANDEM_TICK_MS;
         }
-        if (tandem_lanes_turn(&loop->lanes, &loop->bell, tick_at_ms))
+        if (tandem_lanes_turn(&loop->lanes, &loop->bell,
+                              tandem_min(tick_at_ms, loop->first_wake_ms)))
             tandem_bell_silence(&loop->bell);
     }
     return NULL;
@@ -86,7 +138,7 @@ void tandem_loop_stop(tandem_loop *loop) {
     tandem_bell_ring(&loop->bell);
     pthread_join(loop->thread, NULL);
     tandem_lanes_destroy(&loop->lanes);
-    while (loop->live) end(loop, loop->live);
+    while (loop->live) let_go(loop, loop->live);
 }
 
 void tandem_loop_destroy(tandem_loop *loop) {
@@ -95,14 +147,48 @@ void tandem_loop_destroy(tandem_loop *loop) {
     pthread_mutex_destroy(&loop->lock);
 }
 
-void tandem_loop_submit(tandem_loop *loop, tandem_op *op) {
-    pthread_mutex_lock(&loop->lock);
+/* Takes the lock, held. */
+static void hand_in(tandem_loop *loop, tandem_op *op) {
     bool was_empty = !loop->arrived.first;
-    op->driver.ticket = ++loop->tickets;
-    DL_APPEND2(loop->live, op, driver.prev, driver.next);
-    push(&loop->arrived, op);
+    if (op->driver.sleeps)
+        rouse(loop, op);
+    else
+        push(&loop->arrived, op);
     pthread_mutex_unlock(&loop->lock);
     if (was_empty) tandem_bell_ring(&loop->bell);
+}
+
+void tandem_loop_submit(tandem_loop *loop, tandem_op *op) {
+    pthread_mutex_lock(&loop->lock);
+    op->driver.ticket = ++loop->tickets;
+    DL_APPEND2(loop->live, op, driver.prev, driver.next);
+    hand_in(loop, op);
+}
+
+void tandem_loop_resume(tandem_loop *loop, tandem_op *op) {
+    pthread_mutex_lock(&loop->lock);
+    hand_in(loop, op);
+}
+
+static void wake(tandem_op *op) {
+    tandem_loop *loop = op->driver.context;
+    pthread_mutex_lock(&loop->lock);
+    if (op->driver.sleeps) {
+        hand_in(loop, op);
+        return;
+    }
+    op->driver.woken = true;
+    pthread_mutex_unlock(&loop->lock);
+}
+
+void tandem_loop_adopt(tandem_loop *loop, tandem_op *op) {
+    op->driver.context = loop;
+    op->wake = wake;
+}
+
+void tandem_loop_cancel(tandem_op *op) {
+    op->driver.cancelled = true;
+    wake(op);
 }
 
 static bool is_flushed(const tandem_loop *loop, uint64_t ticket) {

@@ -1,4 +1,4 @@
-/* The thread that runs background operations, and the engine's tick.
+/* The thread that runs background operations, asynchronous calls, and the engine's tick.
  *
  * Locks: `lock` guards the fields after it. No lock of the engine is taken under it. */
 #ifndef TANDEM_DRIVERS_LOOP_H
@@ -18,13 +18,15 @@ typedef struct tandem_loop {
     pthread_t thread;
     bool started;
 
-    tandem_lanes lanes; /* these three are the thread's own */
-    tandem_op_queue ready, on_trip;
+    tandem_lanes lanes;                            /* these are the thread's own */
+    tandem_op_queue ready, on_trip, on_short_trip; /* a caller waits only redis_timeout */
 
     pthread_mutex_t lock;
     pthread_cond_t ended; /* an operation has */
     tandem_op_queue arrived;
-    tandem_op *live; /* by ticket */
+    tandem_op *live;     /* those that were submitted, by ticket */
+    tandem_op *sleeping; /* none of them */
+    uint64_t first_wake_ms;
     uint64_t tickets;
     bool hurries, stops;
 } tandem_loop;
@@ -39,7 +41,14 @@ void tandem_loop_stop(tandem_loop *loop);
 /* Call when nothing can ring its bell any more. */
 void tandem_loop_destroy(tandem_loop *loop);
 
+/* Runs an operation that never waits or loads. A flush waits for it. */
 void tandem_loop_submit(tandem_loop *loop, tandem_op *op);
+
+/* Runs any other, until it ends, needs its loader, or is cancelled where it would wait. Its
+ * `driver.need` then says which. One that may wait must have been adopted. */
+void tandem_loop_adopt(tandem_loop *loop, tandem_op *op);
+void tandem_loop_resume(tandem_loop *loop, tandem_op *op);
+void tandem_loop_cancel(tandem_op *op);
 
 /* Waits until what was submitted before has ended, and the retry queue is empty. */
 bool tandem_loop_flush(tandem_loop *loop, uint64_t deadline_ms);

@@ -3,10 +3,12 @@
 #include "drivers/blocking.h"
 #include "drivers/loop.h"
 #include "drivers/monitor.h"
+#include "engine/later.h"
 
 #include <unistd.h>
 
 typedef struct tandem_workers {
+    tandem_crew crew;
     tandem_loop loop;
     tandem_bus bus; /* these two are used only with Redis */
     tandem_monitor monitor;
@@ -48,6 +50,7 @@ void tandem_runtime_destroy(tandem_runtime *runtime) {
 }
 
 static void destroy_workers(tandem_runtime *runtime, tandem_workers *workers) {
+    tandem_crew_destroy(&workers->crew);
     tandem_monitor_stop(&workers->monitor);
     tandem_loop_stop(&workers->loop);
     if (workers->bus.engine) tandem_bus_stop(&workers->bus);
@@ -69,12 +72,14 @@ static tandem_status start_bus(tandem_runtime *runtime, tandem_workers *workers,
     status = tandem_bus_start(&workers->bus);
     if (status != TANDEM_OK) return status;
     if (tandem_monitor_beat(monitor) == TANDEM_REFUSED && strict) return TANDEM_REFUSED;
+    tandem_later_if_due(&runtime->engine, tandem_now_ms()); /* before anything is read */
     return tandem_monitor_start(monitor);
 }
 
 static tandem_status start_workers(tandem_runtime *runtime, bool strict) {
     tandem_workers *workers = calloc(1, sizeof *workers);
     if (!workers) return tandem_no_memory();
+    tandem_crew_init(&workers->crew);
     workers->bus.bell.fd = workers->monitor.bell.fd = -1;
     tandem_status status =
         tandem_loop_start(&workers->loop, &runtime->engine, &runtime->client, &workers->bus);
@@ -123,10 +128,34 @@ void tandem_runtime_at_fork(tandem_runtime *runtime, tandem_fork_phase phase) {
     if (runtime->has_client) tandem_pool_at_fork(&runtime->client.pool, phase);
 }
 
-/* A child that cannot start its threads still reads and invalidates; it tries again next time. */
+tandem_loop *tandem_runtime_loop(const tandem_runtime *runtime) {
+    tandem_workers *workers = runtime->workers;
+    return workers ? &workers->loop : NULL;
+}
+
+void tandem_runtime_delegate(tandem_runtime *runtime, tandem_job *job) {
+    tandem_runtime_prepare(runtime);
+    if (runtime->workers)
+        tandem_crew_submit(&runtime->workers->crew, job);
+    else
+        job->run(job, false);
+}
+
+void tandem_runtime_stop_jobs(tandem_runtime *runtime) {
+    if (runtime->workers) tandem_crew_stop(&runtime->workers->crew);
+}
+
+bool tandem_runtime_trip(tandem_runtime *runtime) {
+    return runtime->workers && tandem_bus_make_trip(&runtime->workers->bus);
+}
+
 tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op) {
-    if (TANDEM_UNLIKELY(!runtime->workers)) tandem_runtime_start(runtime, false);
-    return tandem_run_blocking(&runtime->client, op, TANDEM_FOR_CALLER);
+    tandem_runtime_prepare(runtime);
+    for (;;) {
+        tandem_need need = tandem_run_blocking(&runtime->client, op, TANDEM_FOR_CALLER);
+        if (need != TANDEM_NEED_TRIP) return need;
+        op->trip_failed = !tandem_runtime_trip(runtime);
+    }
 }
 
 bool tandem_runtime_flush(tandem_runtime *runtime, uint64_t deadline_ms) {

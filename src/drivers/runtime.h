@@ -6,6 +6,7 @@
 #ifndef TANDEM_DRIVERS_RUNTIME_H
 #define TANDEM_DRIVERS_RUNTIME_H
 
+#include "drivers/crew.h"
 #include "engine/engine.h"
 #include "redis/client.h"
 
@@ -29,6 +30,22 @@ void tandem_runtime_at_fork(tandem_runtime *runtime, tandem_fork_phase phase);
  * settings is an error. */
 tandem_status tandem_runtime_start(tandem_runtime *runtime, bool strict);
 void tandem_runtime_stop(tandem_runtime *runtime);
+
+/* Starts the threads if this is a child that has none yet. One that cannot still reads and
+ * invalidates, and tries again next time. */
+static inline void tandem_runtime_prepare(tandem_runtime *runtime) {
+    if (TANDEM_UNLIKELY(!runtime->workers)) tandem_runtime_start(runtime, false);
+}
+
+/* NULL until the threads have started. */
+struct tandem_loop *tandem_runtime_loop(const tandem_runtime *runtime);
+
+/* Has a job run on a thread of its own. */
+void tandem_runtime_delegate(tandem_runtime *runtime, tandem_job *job);
+void tandem_runtime_stop_jobs(tandem_runtime *runtime);
+
+/* Makes a round trip through the subscription. False if that takes too long. */
+bool tandem_runtime_trip(tandem_runtime *runtime);
 
 /* Runs a caller's operation until it ends or needs its loader. */
 tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op);

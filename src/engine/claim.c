@@ -7,17 +7,23 @@
 
 enum { FILL_WROTE = 1, FILL_WAS_AWAITED = 2 };
 
-bool tandem_claim_init(tandem_claim *claim, tandem_engine *engine, const tandem_ask *ask,
-                       tandem_bytes name, bool sharded) {
+void tandem_claim_init_empty(tandem_claim *claim, tandem_engine *engine, const tandem_ask *ask) {
     *claim = (tandem_claim){.engine = engine,
-                            .hash = tandem_name_hash(engine, name),
                             .schema = ask->schema,
                             .ttl_ms = ask->ttl_ms,
+                            .stale_ttl_ms = ask->stale_ttl_ms,
                             .stamps = tandem_no_stamps(engine)};
     pthread_mutex_init(&claim->lock, NULL);
+}
+
+bool tandem_claim_init(tandem_claim *claim, tandem_engine *engine, const tandem_ask *ask,
+                       tandem_bytes name, bool sharded) {
+    tandem_claim_init_empty(claim, engine, ask);
+    claim->hash = tandem_name_hash(engine, name);
     tandem_builder_add(&claim->name, name);
     tandem_declare(&claim->stamps, ask);
-    claim->root = tandem_declare_root(engine, &claim->stamps, name, sharded);
+    tandem_declare_root(engine, &claim->stamps, name, sharded);
+    claim->declared = claim->stamps.count;
     return !claim->name.failed && !tandem_stamps_failed(&claim->stamps);
 }
 
@@ -28,11 +34,25 @@ void tandem_claim_free(tandem_claim *claim) {
     tandem_builder_free(&claim->name);
 }
 
+/* The lease on a refresh is named after the record, so it need not be freed once that is gone. */
+void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch) {
+    tandem_bytes name = tandem_claim_name(claim);
+    if (claim->refreshes) {
+        char digits[TANDEM_DECIMAL_SIZE];
+        tandem_bytes head = {claim->refreshed, sizeof claim->refreshed};
+        tandem_bytes parts[] = {tandem_builder_bytes(&claim->engine->prefix),
+                                {&(char){TANDEM_KIND_REFRESH}, 1},
+                                tandem_decimal(tandem_record_checksum(head), digits),
+                                tandem_bytes_after(name, 1)};
+        tandem_batch_key(batch, parts, TANDEM_COUNT(parts));
+    } else {
+        tandem_add_record_key(claim->engine, batch, name);
+    }
+    tandem_batch_argument(batch, (tandem_bytes){&claim->lease, sizeof claim->lease});
+}
+
 void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms) {
-    tandem_random *random = &claim->engine->random;
-    uint64_t bits[] = {tandem_random_next(random), tandem_random_next(random)};
-    tandem_token token;
-    memcpy(&token, bits, sizeof token);
+    tandem_token token = tandem_new_token(claim->engine);
     claim->lease = tandem_lease_of(&token);
     for (size_t i = 0; i < claim->stamps.count; i++)
         claim->stamps.items[i].token = (tandem_token){{0}};
@@ -47,15 +67,17 @@ void tandem_claim_take(tandem_claim *claim, const tandem_batch *batch,
     bool answered = tandem_take_stamps(claim->engine, batch, &claim->stamps);
     claim->generation = answered ? batch->generation : 0;
     claim->held = lease != NULL;
-    claim->sound =
-        lease && !lease->unanswered &&
-        tandem_same_server(claim->engine, lease, tandem_answer_at(batch, claim->root).command);
-    if (lease) claim->clock = lease->clock;
+    const tandem_command *root = tandem_answer_at(batch, claim->declared - 1).command;
+    claim->sound = lease && root &&
+                   (claim->refreshes ||
+                    (!lease->unanswered && tandem_same_server(claim->engine, lease, root)));
+    if (root) claim->clock = root->clock;
 }
 
 bool tandem_claim_has_tokens(const tandem_claim *claim, bool late_too) {
     for (size_t i = 0; i < claim->stamps.count; i++) {
-        bool late = i > claim->root && tandem_stamps_kind(&claim->stamps, i) == TANDEM_KIND_TAG;
+        bool late =
+            i >= claim->declared && tandem_stamps_kind(&claim->stamps, i) == TANDEM_KIND_TAG;
         if ((late_too || !late) && !tandem_token_is_set(&claim->stamps.items[i].token))
             return false;
     }
@@ -73,45 +95,55 @@ tandem_record tandem_claim_record(const tandem_claim *claim, tandem_bytes value,
                            .value = value};
 }
 
-uint64_t tandem_claim_life(const tandem_claim *claim, bool not_found) {
-    const tandem_settings *settings = &claim->engine->settings;
-    uint64_t ttl_ms =
-        not_found ? tandem_min(claim->ttl_ms, settings->not_found_ttl_ms) : claim->ttl_ms;
-    return tandem_random_shorten(&claim->engine->random, ttl_ms, settings->ttl_jitter_percent);
+uint64_t tandem_life(tandem_engine *engine, uint64_t ttl_ms, bool not_found) {
+    if (not_found) ttl_ms = tandem_min(ttl_ms, engine->settings.not_found_ttl_ms);
+    return tandem_random_shorten(&engine->random, ttl_ms, engine->settings.ttl_jitter_percent);
 }
 
 void tandem_claim_release(const tandem_claim *claim, tandem_batch *batch) {
     tandem_batch_script(batch, &tandem_script_fill, 1);
+    tandem_claim_add_lease(claim, batch);
+}
+
+static void add_write(const tandem_claim *claim, tandem_batch *batch, const tandem_record *record,
+                      uint64_t life_ms) {
+    tandem_batch_script(batch, &tandem_script_fill, 1);
     tandem_add_record_key(claim->engine, batch, tandem_claim_name(claim));
-    tandem_batch_argument(batch, tandem_claim_lease(claim));
+    tandem_batch_argument(batch, claim->refreshes
+                                     ? (tandem_bytes){claim->refreshed, sizeof claim->refreshed}
+                                     : (tandem_bytes){&claim->lease, sizeof claim->lease});
+    char *space = tandem_batch_space(batch, tandem_record_size(record));
+    if (space) tandem_record_write(record, tandem_claim_name(claim), space);
+    tandem_batch_number(batch, life_ms);
 }
 
 void tandem_claim_write(tandem_claim *claim, tandem_batch *batch, tandem_record record,
-                        uint64_t made_ms, uint64_t now_ms) {
-    uint64_t end_ms = made_ms + record.ttl_ms;
-    if (end_ms > now_ms && end_ms > claim->stamps_until_ms)
-        for (size_t i = 0; i < claim->stamps.count; i++)
+                        uint64_t now_ms) {
+    uint64_t end_ms = record.made_ms + record.ttl_ms + (record.not_found ? 0 : claim->stale_ttl_ms);
+    if (end_ms > now_ms) {
+        for (size_t i = 0; end_ms > claim->stamps_until_ms && i < claim->stamps.count; i++)
             tandem_extend_stamp(claim->engine, batch, tandem_stamps_name(&claim->stamps, i),
                                 end_ms - now_ms);
-    tandem_claim_release(claim, batch);
-    if (end_ms <= now_ms) return;
-    record.made_ms = made_ms + claim->clock.least_ms;
-    char *space = tandem_batch_space(batch, tandem_record_size(&record));
-    if (space) tandem_record_write(&record, tandem_claim_name(claim), space);
-    tandem_batch_number(batch, end_ms - now_ms);
-    if (!batch->bytes.failed) return;
+        record.made_ms += claim->clock.least_ms;
+        add_write(claim, batch, &record, end_ms - now_ms);
+        if (!batch->bytes.failed) return;
+    }
     tandem_batch_reset(batch);
     tandem_claim_release(claim, batch);
 }
 
-bool tandem_claim_finish(tandem_claim *claim, tandem_batch *batch, bool *written) {
-    const redisReply *reply = tandem_batch_reply(batch, batch->count - 1, REDIS_REPLY_INTEGER);
+tandem_need tandem_claim_finish(tandem_claim *claim, tandem_op *op, bool meant) {
+    const redisReply *reply =
+        tandem_batch_reply(&op->batch, op->batch.count - 1, REDIS_REPLY_INTEGER);
     long long outcome = reply ? reply->integer : 0;
     tandem_claim_stop_renewing(claim);
     claim->held = false;
-    *written = outcome & FILL_WROTE;
-    tandem_batch_reset(batch);
-    if (outcome & FILL_WAS_AWAITED)
-        tandem_announce(claim->engine, batch, TANDEM_KIND_WAKE, tandem_claim_name(claim));
-    return outcome & FILL_WAS_AWAITED;
+    if (outcome & FILL_WROTE)
+        tandem_count(&claim->engine->report, fills);
+    else if (meant)
+        tandem_count(&claim->engine->report, fills_dropped);
+    if (!(outcome & FILL_WAS_AWAITED)) return TANDEM_NEED_NOTHING;
+    tandem_announce(claim->engine, tandem_op_batch(op), tandem_str(""), TANDEM_KIND_WAKE,
+                    tandem_claim_name(claim));
+    return tandem_op_await(op, TANDEM_NEED_REDIS, tandem_op_end);
 }

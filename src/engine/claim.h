@@ -1,5 +1,8 @@
 /* The right to write one key's record: its lease, and the stamps that the record will list.
  *
+ * A lease is usually in the record's own key, so that deleting that kills it. In a refresh the old
+ * record stays there to be served, and takes that part itself: the new one is written only over it.
+ * The lease is then a key of its own, which only keeps others from refreshing too.
  * Locks: while a claim is being renewed, its `lock` guards its stamps' names. */
 #ifndef TANDEM_ENGINE_CLAIM_H
 #define TANDEM_ENGINE_CLAIM_H
@@ -11,16 +14,18 @@ typedef struct tandem_claim {
     tandem_builder name;
     uint64_t hash;
     uint32_t schema;
-    uint64_t ttl_ms;
+    uint64_t ttl_ms, stale_ttl_ms;
 
     tandem_stamps stamps;     /* those that the caller declared, the root, and then a loader's */
-    size_t root;              /* its position */
+    size_t declared;          /* how many come before a loader's */
     uint64_t stamps_until_ms; /* they all live at least until then */
     uint64_t generation;      /* of the servers that gave them; 0 if they did not */
 
     tandem_lease lease;
     bool held;  /* Redis may hold the lease */
     bool sound; /* a record may be written under it */
+    bool refreshes;
+    char refreshed[TANDEM_RECORD_HEAD_SIZE];
     tandem_clock_gap clock;
 
     pthread_mutex_t lock;
@@ -32,20 +37,21 @@ typedef struct tandem_claim {
 /* False if memory ran out. Free it either way. */
 bool tandem_claim_init(tandem_claim *claim, tandem_engine *engine, const tandem_ask *ask,
                        tandem_bytes name, bool sharded);
+/* One of no key, with no stamps yet. */
+void tandem_claim_init_empty(tandem_claim *claim, tandem_engine *engine, const tandem_ask *ask);
 void tandem_claim_free(tandem_claim *claim);
 
 static inline tandem_bytes tandem_claim_name(const tandem_claim *claim) {
     return tandem_builder_bytes(&claim->name);
 }
 
-static inline tandem_bytes tandem_claim_lease(const tandem_claim *claim) {
-    return (tandem_bytes){&claim->lease, sizeof claim->lease};
-}
-
 /* For stamps that a record is about to list. */
 static inline uint64_t tandem_claim_stamp_life(const tandem_claim *claim) {
-    return claim->ttl_ms + TANDEM_LEASE_MS;
+    return claim->ttl_ms + claim->stale_ttl_ms + TANDEM_LEASE_MS;
 }
+
+/* Adds two arguments: the key that holds the lease, and the lease. */
+void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch);
 
 /* Draws a new lease, and starts `batch` with the commands that obtain the stamps anew. */
 void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms);
@@ -60,17 +66,18 @@ bool tandem_claim_has_tokens(const tandem_claim *claim, bool late_too);
 tandem_record tandem_claim_record(const tandem_claim *claim, tandem_bytes value, bool not_found,
                                   tandem_builder *stamps);
 
-/* How long a value that is stored now should live. */
-uint64_t tandem_claim_life(const tandem_claim *claim, bool not_found);
+/* How long a value that is stored now with this TTL should live. */
+uint64_t tandem_life(tandem_engine *engine, uint64_t ttl_ms, bool not_found);
 
-/* Fills `batch` to write a value that was made at `made_ms`, under the lease. */
+/* Fills `batch` to write a record, whose `made_ms` is on our clock, under the lease. */
 void tandem_claim_write(tandem_claim *claim, tandem_batch *batch, tandem_record record,
-                        uint64_t made_ms, uint64_t now_ms);
+                        uint64_t now_ms);
 
 /* Fills `batch` to free the lease. */
 void tandem_claim_release(const tandem_claim *claim, tandem_batch *batch);
 
-/* Takes the replies to either. Returns true after filling `batch` again, to wake those who wait. */
-bool tandem_claim_finish(tandem_claim *claim, tandem_batch *batch, bool *written);
+/* Takes the replies to either, and counts the fill if one was `meant`. Then it ends `op`, once it
+ * has woken those who wait. */
+tandem_need tandem_claim_finish(tandem_claim *claim, tandem_op *op, bool meant);
 
 #endif

@@ -1,30 +1,44 @@
 #include "engine/commands.h"
 
+#include "wire/message.h"
 #include "wire/scripts.h"
 
 void tandem_add_record_key(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name) {
     tandem_batch_key(batch, (tandem_bytes[]){tandem_builder_bytes(&engine->prefix), name}, 2);
 }
 
-void tandem_add_stamp_key(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name) {
-    tandem_kind named = tandem_name_kind(name);
-    char kind = (char)(named == TANDEM_KIND_KEY ? TANDEM_KIND_KEY_STAMP : named);
-    tandem_bytes parts[] = {
-        tandem_builder_bytes(&engine->prefix), {&kind, 1}, tandem_bytes_after(name, 1)};
+void tandem_add_key_as(const tandem_engine *engine, tandem_batch *batch, tandem_kind kind,
+                       tandem_bytes name) {
+    tandem_bytes parts[] = {tandem_builder_bytes(&engine->prefix),
+                            {&(char){(char)kind}, 1},
+                            tandem_bytes_after(name, 1)};
     tandem_batch_key(batch, parts, TANDEM_COUNT(parts));
 }
 
-void tandem_add_message(tandem_batch *batch, tandem_kind kind, tandem_bytes name) {
-    char head[] = {TANDEM_MESSAGE_VERSION, (char)kind};
-    tandem_bytes parts[] = {{head, sizeof head}, tandem_bytes_after(name, 1)};
+void tandem_add_stamp_key(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name) {
+    tandem_kind kind = tandem_name_kind(name);
+    tandem_add_key_as(engine, batch, kind == TANDEM_KIND_KEY ? TANDEM_KIND_KEY_STAMP : kind, name);
+}
+
+/* MGET even for one key: GET would fail on a key of another type. */
+void tandem_add_to_mget(tandem_batch *batch) {
+    if (batch->sharded || !batch->count) tandem_batch_command(batch, "MGET");
+}
+
+void tandem_add_message(tandem_batch *batch, tandem_bytes attributes, tandem_kind kind,
+                        tandem_bytes name) {
+    tandem_bytes parts[] = {{&(char){TANDEM_MESSAGE_VERSION}, 1},
+                            attributes,
+                            {&(char){(char)kind}, 1},
+                            tandem_bytes_after(name, 1)};
     tandem_batch_joined(batch, parts, TANDEM_COUNT(parts));
 }
 
-void tandem_announce(const tandem_engine *engine, tandem_batch *batch, tandem_kind kind,
-                     tandem_bytes name) {
+void tandem_announce(const tandem_engine *engine, tandem_batch *batch, tandem_bytes attributes,
+                     tandem_kind kind, tandem_bytes name) {
     tandem_batch_command(batch, batch->sharded ? "SPUBLISH" : "PUBLISH");
     tandem_batch_key(batch, (tandem_bytes[]){tandem_builder_bytes(&engine->channel)}, 1);
-    tandem_add_message(batch, kind, name);
+    tandem_add_message(batch, attributes, kind, name);
 }
 
 void tandem_extend_stamp(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name,

@@ -1,7 +1,16 @@
 #include "engine/engine.h"
 
+#include "engine/download.h"
+#include "engine/guard.h"
+#include "engine/later.h"
+#include "engine/recent.h"
+#include "engine/reguard.h"
 #include "engine/renew.h"
 #include "engine/retry.h"
+
+/* Those that are taken last, in any order. */
+#define LEAF_LOCKS(engine)                                                                         \
+    {&(engine)->claims.lock, &(engine)->guards.lock, &(engine)->later.lock, &(engine)->sieves.lock}
 
 tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *settings) {
     engine->settings = *settings;
@@ -13,13 +22,19 @@ tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *s
     if (!settings->has_redis) tandem_local_vouch(&engine->local, TANDEM_NEVER);
 
     pthread_mutex_init(&engine->apply_lock, NULL);
-    pthread_mutex_init(&engine->claims.lock, NULL);
+    pthread_mutex_t *locks[] = LEAF_LOCKS(engine);
+    for (size_t i = 0; i < TANDEM_COUNT(locks); i++) pthread_mutex_init(locks[i], NULL);
+    tandem_limiter_init(&engine->limiter, settings->limits);
     tandem_flights_init(&engine->flights, engine->settings.local.seed);
     tandem_queue_init(&engine->queue);
     tandem_wire_prefix(&engine->prefix, settings->name);
     tandem_wire_channel(&engine->channel, tandem_builder_bytes(&engine->prefix),
                         settings->database);
-    if (tandem_journal_init(&engine->journal) && !engine->prefix.failed && !engine->channel.failed)
+    tandem_label floors = tandem_floors_label(engine);
+    if (tandem_journal_init(&engine->journal) && !engine->prefix.failed &&
+        !engine->channel.failed &&
+        tandem_marks_retain(&engine->local.commons.marks, &floors, 1, &engine->floors,
+                            &(uint64_t){0}))
         return TANDEM_OK;
     tandem_engine_destroy(engine);
     return tandem_no_memory();
@@ -31,7 +46,12 @@ void tandem_engine_destroy(tandem_engine *engine) {
     tandem_builder_free(&engine->prefix);
     tandem_queue_destroy(&engine->queue);
     tandem_flights_destroy(&engine->flights);
-    pthread_mutex_destroy(&engine->claims.lock);
+    tandem_limiter_destroy(&engine->limiter);
+    tandem_later_drop(engine);
+    free(engine->milestones);
+    if (engine->floors) tandem_marks_release(&engine->local.commons.marks, &engine->floors, 1);
+    pthread_mutex_t *locks[] = LEAF_LOCKS(engine);
+    for (size_t i = 0; i < TANDEM_COUNT(locks); i++) pthread_mutex_destroy(locks[i]);
     pthread_mutex_destroy(&engine->apply_lock);
     tandem_local_destroy(&engine->local);
 }
@@ -41,20 +61,36 @@ void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase) {
         pthread_mutex_init(&engine->journal.lock, NULL); /* it changes only under apply_lock */
         tandem_flights_forget(&engine->flights);
         tandem_claims_forget(engine);
+        tandem_holds_forget(engine);
+        tandem_sieves_forget_downloads(engine);
+        tandem_limiter_init(&engine->limiter, engine->settings.limits);
+        if (engine->settings.has_redis) tandem_later_drop(engine); /* the parent makes them */
         engine->session.id = 0;
         engine->retry.running = false;
         engine->unfilled_bytes = 0;
     }
     tandem_mutex_at_fork(&engine->apply_lock, phase);
     tandem_local_at_fork(&engine->local, phase);
-    tandem_mutex_at_fork(&engine->claims.lock, phase);
+    pthread_mutex_t *locks[] = LEAF_LOCKS(engine);
+    for (size_t i = 0; i < TANDEM_COUNT(locks); i++) tandem_mutex_at_fork(locks[i], phase);
     tandem_mutex_at_fork(&engine->queue.lock, phase);
 }
 
 void tandem_engine_tick(tandem_engine *engine, uint64_t now_ms) {
     tandem_claims_renew(engine, now_ms);
+    tandem_guards_renew(engine, now_ms);
     tandem_retry_if_due(engine, now_ms);
+    tandem_later_if_due(engine, now_ms);
+    tandem_downloads_if_due(engine, now_ms);
+    tandem_recent_mark(engine, now_ms);
     tandem_local_sweep(&engine->local, now_ms);
+}
+
+tandem_token tandem_new_token(tandem_engine *engine) {
+    uint64_t bits[] = {tandem_random_next(&engine->random), tandem_random_next(&engine->random)};
+    tandem_token token;
+    memcpy(&token, bits, sizeof token);
+    return token;
 }
 
 /* The order matters twice. An invalidation is queued before it is applied, so one that is behind

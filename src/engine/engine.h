@@ -1,7 +1,7 @@
 /* The state that all the operations of one cache share. No I/O, and the time is an argument.
  *
  * Locks, in the order taken: `apply_lock`; the flights'; L1's; the list of claims; a claim's; then
- * the journal's or the queue's. */
+ * any one of the others. */
 #ifndef TANDEM_ENGINE_ENGINE_H
 #define TANDEM_ENGINE_ENGINE_H
 
@@ -9,11 +9,13 @@
 #include "base/report.h"
 #include "engine/flight.h"
 #include "engine/journal.h"
+#include "engine/limit.h"
 #include "engine/queue.h"
 #include "local/local.h"
 
 /* A lease outlives its holder by this long at most. */
 #define TANDEM_LEASE_MS 3000
+#define TANDEM_RENEW_EVERY_MS 1000
 
 /* The options of tandem_config that the engine uses. */
 typedef struct tandem_settings {
@@ -24,6 +26,9 @@ typedef struct tandem_settings {
     uint32_t schema;
     uint64_t ttl_ms, ttl_jitter_percent, not_found_ttl_ms, local_ttl_ms;
     uint64_t wait_timeout_ms, max_load_ms;
+    uint64_t stale_ttl_ms, refresh_ahead_percent, outage_staleness_ms, replica_lag_ms;
+    bool guarded_reads_wait;
+    tandem_limits limits;
     tandem_local_settings local;
 } tandem_settings;
 
@@ -59,6 +64,25 @@ typedef struct tandem_engine {
         _Atomic uint64_t due_ms;
         uint64_t backoff_ms;
     } retry;
+    struct {
+        pthread_mutex_t lock;
+        struct tandem_hold *held;
+        _Atomic size_t count;
+    } guards;
+    struct {
+        pthread_mutex_t lock;
+        struct tandem_delayed *waiting;
+        size_t bytes;
+        uint64_t clear_at_ms;
+        _Atomic uint64_t look_at_ms; /* in Redis */
+    } later;
+    struct {
+        pthread_mutex_t lock;
+        struct tandem_sieve *open;
+    } sieves;
+    tandem_limiter limiter;
+    tandem_mark *floors;                  /* see floor.h */
+    struct tandem_milestones *milestones; /* see recent.h */
     _Atomic size_t unfilled_bytes;
 } tandem_engine;
 
@@ -70,7 +94,7 @@ void tandem_engine_destroy(tandem_engine *engine);
 /* A child forgets its parent's flights, leases and session. It must also seed `random` anew. */
 void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase);
 
-/* Renews leases, retries the queue and sweeps L1. Call it every TANDEM_TICK_MS, from one thread. */
+/* Does, or spawns, all that comes due with time. Call it every TANDEM_TICK_MS, from one thread. */
 #define TANDEM_TICK_MS TANDEM_SWEEP_INTERVAL_MS
 void tandem_engine_tick(tandem_engine *engine, uint64_t now_ms);
 
@@ -83,6 +107,13 @@ static inline uint64_t tandem_name_hash(const tandem_engine *engine, tandem_byte
 static inline tandem_stamps tandem_no_stamps(const tandem_engine *engine) {
     return (tandem_stamps){.seed = engine->settings.local.seed};
 }
+
+static inline tandem_label tandem_floors_label(const tandem_engine *engine) {
+    tandem_bytes name = tandem_str("v");
+    return (tandem_label){name, tandem_name_hash(engine, name), TANDEM_NOT_A_TAG};
+}
+
+tandem_token tandem_new_token(tandem_engine *engine);
 
 /* Call it before anything is asked of Redis or the database. */
 tandem_start tandem_engine_start(tandem_engine *engine, uint64_t now_ms);

@@ -1,21 +1,16 @@
 #include "engine/fetch.h"
 
-#include "engine/apply.h"
 #include "engine/commands.h"
+#include "engine/keep.h"
 #include "engine/scope.h"
 #include "engine/session.h"
 
-/* MGET even for one key: GET would fail on a key of another type. */
-static void make_way(tandem_batch *batch) {
-    if (batch->sharded || !batch->count) tandem_batch_command(batch, "MGET");
-}
-
 static void ask_stamps(tandem_fetch *fetch, tandem_batch *batch) {
     for (size_t i = fetch->asked; i < fetch->stamps.count; i++) {
-        make_way(batch);
+        tandem_add_to_mget(batch);
         tandem_add_stamp_key(fetch->engine, batch, tandem_stamps_name(&fetch->stamps, i));
     }
-    batch->bytes.failed |= tandem_stamps_failed(&fetch->stamps);
+    batch->bytes.failed |= tandem_stamps_failed(&fetch->stamps) || fetch->declared.failed;
 }
 
 /* Their answers start at `index`. False if any failed. */
@@ -29,62 +24,89 @@ static bool take_stamps(tandem_fetch *fetch, const tandem_batch *batch, size_t i
     return answered;
 }
 
-void tandem_fetch_begin(tandem_fetch *fetch, tandem_engine *engine, const tandem_ask *ask,
-                        tandem_sought *keys, size_t key_count, const tandem_start *start,
-                        tandem_batch *batch) {
+static void note_declared(void *context, size_t position) {
+    tandem_builder_add(context, (tandem_bytes){&position, sizeof position});
+}
+
+static bool declare_alike(const tandem_ask *a, const tandem_ask *b) {
+    return a->scope == b->scope && a->tag_count == b->tag_count &&
+           (!a->tag_count || a->tags == b->tags);
+}
+
+static void declare(tandem_fetch *fetch, tandem_sought *key, bool sharded) {
+    const tandem_sought *previous = key == fetch->keys ? NULL : key - 1;
+    if (previous && declare_alike(previous->ask, key->ask)) {
+        key->first_declared = previous->first_declared;
+    } else {
+        key->first_declared = fetch->declared.buffer.size / sizeof(size_t);
+        tandem_declare_each(&fetch->stamps, key->ask, note_declared, &fetch->declared);
+    }
+    key->declared_count = fetch->declared.buffer.size / sizeof(size_t) - key->first_declared;
+    key->root = previous && !sharded
+                    ? previous->root
+                    : tandem_declare_root(fetch->engine, &fetch->stamps, key->name, sharded);
+}
+
+void tandem_fetch_begin(tandem_fetch *fetch, tandem_engine *engine, tandem_sought *keys,
+                        size_t key_count, const tandem_start *start, tandem_batch *batch) {
     *fetch = (tandem_fetch){.engine = engine,
-                            .schema = ask->schema,
                             .keys = keys,
                             .key_count = key_count,
                             .start = *start,
                             .stamps = tandem_no_stamps(engine)};
-    tandem_declare(&fetch->stamps, ask);
-    fetch->declared = fetch->stamps.count;
-    for (size_t i = 0; i < key_count; i++) {
-        keys[i].root = i && !batch->sharded ? keys[0].root
-                                            : tandem_declare_root(engine, &fetch->stamps,
-                                                                  keys[i].name, batch->sharded);
-        make_way(batch);
-        tandem_add_record_key(engine, batch, keys[i].name);
+    for (tandem_sought *key = keys; key < keys + key_count; key++) {
+        key->head = tandem_str("");
+        declare(fetch, key, batch->sharded);
+        tandem_add_to_mget(batch);
+        tandem_add_record_key(engine, batch, key->name);
     }
     ask_stamps(fetch, batch);
 }
 
 void tandem_fetch_free(tandem_fetch *fetch) {
     tandem_stamps_free(&fetch->stamps);
+    tandem_builder_free(&fetch->declared);
     tandem_batch_free(&fetch->records);
 }
 
-/* Whether the record lists all that the reader declares, and matches each token known so far. The
+/* Whether the record matches each token known so far, and lists all that the reader declares. The
  * stamps that have not been asked for are added to those that will be. */
 static bool matches(tandem_fetch *fetch, const tandem_sought *key, bool *undecided) {
     tandem_stamps *stamps = &fetch->stamps;
-    size_t required = 0, guess = 0;
+    size_t check = ++fetch->checks, guess = 0;
     tandem_bytes rest = key->result.record.stamps, name;
     for (tandem_token token; tandem_record_next_stamp(&rest, &name, &token); guess++) {
         bool guessed =
             guess < stamps->count && tandem_bytes_equal(tandem_stamps_name(stamps, guess), name);
         size_t position = guessed ? guess : tandem_stamps_add(stamps, name);
         if (position == TANDEM_NO_STAMP) return false;
-        required += position < fetch->declared || position == key->root;
+        stamps->items[position].seen = check;
         if (position >= fetch->asked)
             *undecided = true;
         else if (!tandem_token_is_set(&token) ||
                  !tandem_token_equal(&token, &stamps->items[position].token))
             return false;
     }
-    return required == fetch->declared + 1;
+    const size_t *declared = (const void *)fetch->declared.buffer.data;
+    for (size_t i = 0; i < key->declared_count; i++)
+        if (stamps->items[declared[key->first_declared + i]].seen != check) return false;
+    return stamps->items[key->root].seen == check;
 }
 
-/* Sets when it ends on our clock, never later than it does on the server's. */
-static bool is_unexpired(const tandem_engine *engine, tandem_result *result, tandem_clock_gap clock,
-                         uint64_t now_ms) {
+/* Puts its times on our clock, never later than they are on the server's. False if it had surely
+ * ended, for this reader, before the read began. */
+static bool date(tandem_result *result, const tandem_ask *ask, tandem_clock_gap clock,
+                 uint64_t now_ms) {
     const tandem_record *record = &result->record;
-    uint64_t end_ms = record->made_ms + record->ttl_ms;
-    int64_t least_left_ms = (int64_t)(end_ms - clock.most_ms - now_ms);
-    uint64_t left_ms = least_left_ms > 0 ? tandem_min((uint64_t)least_left_ms, record->ttl_ms) : 0;
-    result->expires_ms = left_ms ? now_ms + tandem_min(left_ms, engine->settings.local_ttl_ms) : 0;
-    return (int64_t)(end_ms - clock.least_ms - result->start.began_ms) > 0;
+    uint64_t stale_ms = record->not_found ? 0 : ask->stale_ttl_ms;
+    result->got_ms = now_ms;
+    result->made_ms = record->made_ms - clock.most_ms;
+    if ((int64_t)(result->made_ms - now_ms) > 0) result->made_ms = now_ms;
+    result->ends_ms = result->made_ms + record->ttl_ms;
+    if ((int64_t)result->ends_ms < 0) result->ends_ms = 0;
+    result->expired = stale_ms && result->ends_ms <= now_ms;
+    uint64_t last_ms = record->made_ms + record->ttl_ms + stale_ms - clock.least_ms;
+    return (int64_t)(last_ms - result->start.began_ms) > 0;
 }
 
 static tandem_finding examine(tandem_fetch *fetch, size_t index, uint64_t now_ms, bool *undecided) {
@@ -101,8 +123,9 @@ static tandem_finding examine(tandem_fetch *fetch, size_t index, uint64_t now_ms
 
     key->result = (tandem_result){.start = fetch->start};
     tandem_record *record = &key->result.record;
-    return tandem_record_parse(bytes, key->name, record) && record->schema == fetch->schema &&
-                   is_unexpired(fetch->engine, &key->result, answer.command->clock, now_ms) &&
+    return tandem_record_parse(bytes, key->name, record) && record->schema == key->ask->schema &&
+                   record->version >= key->ask->min_version &&
+                   date(&key->result, key->ask, answer.command->clock, now_ms) &&
                    matches(fetch, key, undecided)
                ? TANDEM_FOUND_VALUE
                : TANDEM_FOUND_OTHER;

@@ -1,43 +1,45 @@
 /* Reads records from Redis with their stamps, and judges them. One round trip, or two if a record
- * lists stamps that the reader did not declare. */
+ * lists stamps that its reader did not declare. */
 #ifndef TANDEM_ENGINE_FETCH_H
 #define TANDEM_ENGINE_FETCH_H
 
 #include "engine/engine.h"
 
 typedef enum tandem_finding {
+    TANDEM_NOT_SOUGHT,
     TANDEM_FOUND_VALUE,
     TANDEM_FOUND_NOTHING,
-    TANDEM_FOUND_OTHER,   /* a lease, a dead record or junk: `head` is its start */
+    TANDEM_FOUND_OTHER,   /* a lease, a guard, a dead record or junk */
     TANDEM_FOUND_UNKNOWN, /* Redis failed, or lacks an invalidation that is queued here */
 } tandem_finding;
 
-/* One key. Set `name` and `hash`. What is found is valid until the fetch is freed. */
+/* One key. Set the first three. What is found is valid until the fetch is freed. */
 typedef struct tandem_sought {
+    const tandem_ask *ask;
     tandem_bytes name;
     uint64_t hash;
     tandem_finding finding;
-    tandem_bytes head;
+    tandem_bytes head; /* the start of whatever is there */
     tandem_result result;
-    size_t root;
+    size_t root, first_declared, declared_count;
 } tandem_sought;
 
 typedef struct tandem_fetch {
     tandem_engine *engine;
-    uint32_t schema;
     tandem_sought *keys;
     size_t key_count;
     tandem_start start;
     tandem_stamps stamps;
-    size_t declared, asked; /* how many of the stamps every record must list; have been asked for */
-    tandem_batch records;   /* the first round trip */
+    size_t asked;            /* how many of the stamps have been asked for */
+    tandem_builder declared; /* positions in `stamps`, as size_t */
+    size_t checks;
+    tandem_batch records; /* the first round trip */
     bool has_records;
 } tandem_fetch;
 
 /* Fills `batch`. `fetch` must be zeroed or freed. */
-void tandem_fetch_begin(tandem_fetch *fetch, tandem_engine *engine, const tandem_ask *ask,
-                        tandem_sought *keys, size_t key_count, const tandem_start *start,
-                        tandem_batch *batch);
+void tandem_fetch_begin(tandem_fetch *fetch, tandem_engine *engine, tandem_sought *keys,
+                        size_t key_count, const tandem_start *start, tandem_batch *batch);
 
 /* Takes the replies. True once every key has its finding; otherwise run `batch` again. */
 bool tandem_fetch_advance(tandem_fetch *fetch, tandem_batch *batch, uint64_t now_ms);

@@ -1,6 +1,7 @@
 #include "engine/fill.h"
 
 #include "engine/commands.h"
+#include "engine/renew.h"
 
 /* Past this, a slow Redis costs fills rather than memory. */
 enum { MAX_UNFILLED_BYTES = 256 << 20 };
@@ -13,20 +14,15 @@ static void drop_value(tandem_load *load) {
 }
 
 static void destroy(tandem_op *op) {
-    drop_value(load_of(op));
-    tandem_load_destroy(load_of(op));
+    tandem_load *load = load_of(op);
+    drop_value(load);
+    tandem_claim_stop_renewing(&load->claim);
+    tandem_load_release(load);
 }
 
 static tandem_need finish(tandem_op *op, uint64_t now_ms) {
     (void)now_ms;
-    tandem_load *load = load_of(op);
-    tandem_report *report = &load->claim.engine->report;
-    bool written, awaited = tandem_claim_finish(&load->claim, &op->batch, &written);
-    if (written)
-        tandem_count(report, fills);
-    else if (load->ttl_ms)
-        tandem_count(report, fills_dropped);
-    return awaited ? tandem_op_await(op, TANDEM_NEED_REDIS, tandem_op_end) : TANDEM_NEED_NOTHING;
+    return tandem_claim_finish(&load_of(op)->claim, op, load_of(op)->ends_ms != 0);
 }
 
 static tandem_need release(tandem_op *op, uint64_t now_ms) {
@@ -41,8 +37,10 @@ static tandem_need write_record(tandem_op *op, uint64_t now_ms) {
         tandem_claim_record(&load->claim, (tandem_bytes){load->value.data, load->value.size},
                             load->not_found, &load->encoded_stamps);
     if (load->encoded_stamps.failed) return release(op, now_ms);
-    record.ttl_ms = load->ttl_ms;
-    tandem_claim_write(&load->claim, tandem_op_batch(op), record, load->made_ms, now_ms);
+    record.version = load->version;
+    record.made_ms = load->start.began_ms;
+    record.ttl_ms = load->ends_ms - record.made_ms;
+    tandem_claim_write(&load->claim, tandem_op_batch(op), record, now_ms);
     return tandem_op_await(op, TANDEM_NEED_REDIS, finish);
 }
 
@@ -58,7 +56,7 @@ static tandem_need check_late_tags(tandem_op *op, uint64_t now_ms) {
     bool alive = session_is_unbroken(load);
     tandem_span span = tandem_journal_since(journal, load->start.position);
     alive = alive && !tandem_journal_holds(journal, span, claim->engine->root_hash);
-    for (size_t i = claim->root + 1; alive && i < claim->stamps.count; i++)
+    for (size_t i = claim->declared; alive && i < claim->stamps.count; i++)
         alive = !tandem_journal_holds(journal, span, claim->stamps.items[i].hash);
     return alive ? write_record(op, now_ms) : release(op, now_ms);
 }
@@ -83,14 +81,15 @@ static tandem_need obtain_late_tags(tandem_op *op, uint64_t now_ms) {
 void tandem_fill(tandem_load *load) {
     tandem_claim *claim = &load->claim;
     tandem_engine *engine = claim->engine;
+    tandem_load_seal(load);
     if (!claim->held) {
-        if (load->ttl_ms && engine->settings.has_redis)
+        if (load->ends_ms && engine->settings.has_redis)
             tandem_count(&engine->report, fills_dropped);
-        tandem_load_destroy(load);
+        tandem_load_release(load);
         return;
     }
     size_t backlog = atomic_fetch_add(&engine->unfilled_bytes, load->value.size);
-    bool writes = load->ttl_ms && claim->sound && !load->torn && backlog < MAX_UNFILLED_BYTES &&
+    bool writes = load->ends_ms && claim->sound && !load->torn && backlog < MAX_UNFILLED_BYTES &&
                   tandem_claim_has_tokens(claim, false);
     if (!writes) drop_value(load);
     load->fill.step = !writes ? release : load->has_late_tags ? obtain_late_tags : write_record;

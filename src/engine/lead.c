@@ -1,84 +1,41 @@
-/* The read that asks Redis, takes or waits for the lease, and runs the loader. See read.h. */
+/* The read that asks Redis, and takes or waits for the lease. See read.h. */
 #include "engine/commands.h"
-#include "engine/fill.h"
+#include "engine/guard.h"
+#include "engine/keep.h"
 #include "engine/read.h"
-#include "engine/renew.h"
 #include "wire/scripts.h"
 
 /* Waiters are woken through the bus. They poll in case it is down, or the holder has died. */
 enum { FIRST_POLL_MS = 20, LONGEST_POLL_MS = 250 };
 
 /* The answers of lease.lua. */
-enum { LEASE_IS_TAKEN = 0, LEASE_GRANTED = 1 };
+enum { LEASE_IS_TAKEN, LEASE_GRANTED, KEY_HAS_CHANGED, KEY_IS_GUARDED };
 
-static tandem_step ask_lease;
-
-/* Each attempt begins anew, so that older invalidations cost it nothing. */
-static tandem_start restart(tandem_read *read, uint64_t now_ms) {
-    tandem_start start = tandem_engine_start(read->engine, now_ms);
-    tandem_flight_restart(&read->engine->flights, &read->seat, &start);
-    return start;
-}
-
-static bool make_load(tandem_read *read) {
-    if (!read->load)
-        read->load = tandem_load_create(read->engine, &read->request.ask, read->sought.name,
-                                        read->op.batch.sharded);
-    return read->load != NULL;
-}
-
-/* ---- The loader ---- */
-
-static tandem_status verdict_on(const tandem_load *load, tandem_status status) {
-    if (status == TANDEM_OK && !load->has_value)
-        return tandem_fail(TANDEM_INVALID,
-                           "the loader returned TANDEM_OK without calling tandem_load_set_value()");
-    if (status == TANDEM_MISS || status == TANDEM_QUEUED)
-        return tandem_fail(TANDEM_LOAD_FAILED, "the loader returned \"%s\"",
-                           tandem_status_text(status));
-    if (tandem_is_error(status) && !*tandem_last_error())
-        tandem_explain("the loader returned \"%s\"", tandem_status_text(status));
-    return status;
-}
-
-static tandem_need take_value(tandem_op *op, uint64_t now_ms) {
-    tandem_read *read = tandem_read_of(op);
-    tandem_load *load = read->load;
-    tandem_status status = verdict_on(load, read->status);
-    if (read->dependent) read->dependent->torn |= load->torn;
-    if (tandem_is_error(status)) {
-        tandem_count(&read->engine->report, load_errors);
-        tandem_read_end(read, status);
-    } else {
-        tandem_result result = tandem_load_result(load, status == TANDEM_NOT_FOUND, now_ms);
-        tandem_read_deliver(read, &result);
-    }
-    read->load = NULL;
-    tandem_fill(load);
-    return TANDEM_NEED_NOTHING;
-}
-
-tandem_need tandem_lead_load(tandem_op *op, uint64_t now_ms) {
-    tandem_read *read = tandem_read_of(op);
-    tandem_count(&read->engine->report, misses);
-    if (!read->request.loads) return tandem_read_end(read, TANDEM_MISS);
-    if (!make_load(read)) return tandem_read_end(read, tandem_no_memory());
-    tandem_count(&read->engine->report, loads);
-    read->load->outer = read->request.outer;
-    read->load->start = restart(read, now_ms);
-    if (read->load->claim.held) tandem_claim_start_renewing(&read->load->claim, now_ms);
-    return tandem_op_await(op, TANDEM_NEED_LOAD, take_value);
-}
+static tandem_step ask_lease, ask_record;
 
 /* ---- The lease ---- */
 
-static tandem_need wait_for_lease(tandem_read *read, uint64_t now_ms) {
-    if (!read->poll_ms) tandem_count(&read->engine->report, lease_waits);
+/* A refresh leaves it to whoever is in the way. */
+static tandem_need wait_then_ask_again(tandem_read *read, bool at_once, uint64_t now_ms) {
+    tandem_engine *engine = read->engine;
+    if (read->request.refreshes) return tandem_read_end(read, TANDEM_MISS);
+    if (now_ms >= read->deadline_ms) {
+        tandem_count(&engine->report, wait_timeouts);
+        return tandem_produce(&read->op, now_ms);
+    }
+    if (at_once) return ask_record(&read->op, now_ms);
+    if (!read->poll_ms) tandem_count(&engine->report, lease_waits);
     read->poll_ms = tandem_min(tandem_max(read->poll_ms * 2, FIRST_POLL_MS), LONGEST_POLL_MS);
-    read->op.wake_at_ms =
-        tandem_min(now_ms + tandem_random_shorten(&read->engine->random, read->poll_ms, 50),
-                   read->deadline_ms);
-    return tandem_op_await(&read->op, TANDEM_NEED_WAIT, tandem_lead);
+    read->op.wake_at_ms = tandem_min(
+        now_ms + tandem_random_shorten(&engine->random, read->poll_ms, 50), read->deadline_ms);
+    return tandem_op_await(&read->op, TANDEM_NEED_WAIT, ask_record);
+}
+
+static tandem_need meet_guard(tandem_read *read, uint64_t now_ms) {
+    read->met_guard = true;
+    return read->engine->settings.guarded_reads_wait || read->request.refreshes
+               ? wait_then_ask_again(read, false, now_ms)
+               : tandem_produce(&read->op, now_ms);
 }
 
 static tandem_need take_lease(tandem_op *op, uint64_t now_ms) {
@@ -88,58 +45,73 @@ static tandem_need take_lease(tandem_op *op, uint64_t now_ms) {
     const redisReply *reply = command ? command->reply : NULL;
     bool granted = reply && (reply->type == REDIS_REPLY_STATUS || reply->integer == LEASE_GRANTED);
     tandem_claim_take(&read->load->claim, batch, granted ? command : NULL);
-    if (granted || !reply) return tandem_lead_load(op, now_ms);
-    if (reply->type == REDIS_REPLY_NIL) {
+    if (granted) read->met_guard = false;
+    if (granted || !reply) return tandem_produce(op, now_ms);
+    if (reply->type == REDIS_REPLY_NIL && !read->request.refreshes) {
         read->sought.finding = TANDEM_FOUND_OTHER;
         return ask_lease(op, now_ms);
     }
-    if (now_ms >= read->deadline_ms) {
-        tandem_count(&read->engine->report, wait_timeouts);
-        return tandem_lead_load(op, now_ms);
-    }
-    return reply->integer == LEASE_IS_TAKEN ? wait_for_lease(read, now_ms)
-                                            : tandem_lead(op, now_ms);
+    if (reply->integer == KEY_IS_GUARDED) return meet_guard(read, now_ms);
+    return wait_then_ask_again(read, reply->integer == KEY_HAS_CHANGED, now_ms);
 }
 
-/* An empty key needs no script. */
+/* An empty key needs no script, and nor does the lease on refreshing a record. */
 static tandem_need ask_lease(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
-    if (!make_load(read)) return tandem_read_end(read, tandem_no_memory());
+    if (!tandem_read_make_load(read)) return tandem_read_end(read, tandem_no_memory());
     tandem_claim *claim = &read->load->claim;
     tandem_batch *batch = tandem_op_batch(op);
-    bool is_empty = read->sought.finding == TANDEM_FOUND_NOTHING;
+    claim->refreshes = read->sought.finding == TANDEM_FOUND_VALUE;
+    if (claim->refreshes) memcpy(claim->refreshed, read->sought.head.data, sizeof claim->refreshed);
+    bool is_plain = read->sought.finding != TANDEM_FOUND_OTHER;
     tandem_claim_begin(claim, batch, now_ms);
-    if (is_empty)
+    if (is_plain)
         tandem_batch_command(batch, "SET");
     else
         tandem_batch_script(batch, &tandem_script_lease, 1);
-    tandem_add_record_key(read->engine, batch, read->sought.name);
-    tandem_batch_argument(batch, tandem_claim_lease(claim));
-    if (is_empty) tandem_batch_argument(batch, tandem_str("PX"));
+    tandem_claim_add_lease(claim, batch);
+    if (is_plain) tandem_batch_argument(batch, tandem_str("PX"));
     tandem_batch_number(batch, tandem_min(TANDEM_LEASE_MS, read->engine->settings.max_load_ms));
-    tandem_batch_argument(batch, is_empty ? tandem_str("NX") : read->sought.head);
+    tandem_batch_argument(batch, is_plain ? tandem_str("NX") : read->sought.head);
     return tandem_op_await(op, TANDEM_NEED_REDIS, take_lease);
 }
 
 /* ---- The record ---- */
 
-static tandem_need take_record(tandem_op *op, uint64_t now_ms) {
+static tandem_need act_on_finding(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
-    if (!tandem_fetch_advance(&read->fetch, &op->batch, now_ms)) return TANDEM_NEED_REDIS;
-    if (read->sought.finding == TANDEM_FOUND_VALUE) {
-        tandem_count(&read->engine->report, redis_hits);
-        return tandem_read_deliver(read, &read->sought.result);
+    tandem_sought *sought = &read->sought;
+    const tandem_request *request = &read->request;
+    /* What is built on an expired value would outlive it by a whole TTL. */
+    if (sought->finding == TANDEM_FOUND_VALUE && sought->result.expired && request->outer)
+        sought->finding = TANDEM_FOUND_OTHER;
+    if (sought->finding == TANDEM_FOUND_VALUE &&
+        !(request->refreshes && now_ms >= tandem_refresh_time(read->engine, &sought->result)))
+        return tandem_read_deliver(read, &sought->result, TANDEM_FROM_REDIS);
+    bool leases =
+        request->loads && !request->ask.no_store && sought->finding != TANDEM_FOUND_UNKNOWN;
+    return leases ? ask_lease(op, now_ms) : tandem_produce(op, now_ms);
+}
+
+static tandem_need take_record(tandem_op *op, uint64_t now_ms) {
+    return tandem_fetch_advance(&tandem_read_of(op)->fetch, &op->batch, now_ms)
+               ? act_on_finding(op, now_ms)
+               : TANDEM_NEED_REDIS;
+}
+
+static tandem_need ask_record(tandem_op *op, uint64_t now_ms) {
+    tandem_read *read = tandem_read_of(op);
+    tandem_start start = tandem_read_restart(read, now_ms);
+    if (!read->engine->settings.has_redis) {
+        read->met_guard = read->request.loads && tandem_is_guarded(read->engine, read->sought.name);
+        return read->met_guard ? meet_guard(read, now_ms) : tandem_produce(op, now_ms);
     }
-    bool leases = read->request.loads && read->sought.finding != TANDEM_FOUND_UNKNOWN;
-    return leases ? ask_lease(op, now_ms) : tandem_lead_load(op, now_ms);
+    tandem_fetch_free(&read->fetch);
+    tandem_fetch_begin(&read->fetch, read->engine, &read->sought, 1, &start, tandem_op_batch(op));
+    return tandem_op_await(op, TANDEM_NEED_REDIS, take_record);
 }
 
 tandem_need tandem_lead(tandem_op *op, uint64_t now_ms) {
-    tandem_read *read = tandem_read_of(op);
-    if (!read->engine->settings.has_redis) return tandem_lead_load(op, now_ms);
-    tandem_start start = restart(read, now_ms);
-    tandem_fetch_free(&read->fetch);
-    tandem_fetch_begin(&read->fetch, read->engine, &read->request.ask, &read->sought, 1, &start,
-                       tandem_op_batch(op));
-    return tandem_op_await(op, TANDEM_NEED_REDIS, take_record);
+    bool has_hint = tandem_read_of(op)->sought.finding != TANDEM_NOT_SOUGHT;
+    return has_hint ? act_on_finding(op, now_ms) : ask_record(op, now_ms);
 }

@@ -6,6 +6,8 @@
 
 #include "redis/batch.h"
 
+#include <stdatomic.h>
+
 typedef enum tandem_need {
     TANDEM_NEED_NOTHING, /* it has ended */
     TANDEM_NEED_REDIS,   /* run its batch */
@@ -21,9 +23,10 @@ struct tandem_op {
     tandem_step *step;
     tandem_batch batch;
     uint64_t wake_at_ms;
+    bool trip_failed; /* the driver gave up waiting for it */
     /* Set by the driver. Called from any thread, with a lock of the engine held. */
     void (*wake)(tandem_op *op);
-    /* Of a background operation: frees it, whether or not it has ended. */
+    /* Of a background operation: called when its driver lets go of it, ended or not. */
     void (*destroy)(tandem_op *op);
 
     struct { /* for the driver alone */
@@ -31,6 +34,9 @@ struct tandem_op {
         tandem_op *prev, *next, *next_ready;
         uint64_t ticket, trip;
         size_t unsettled;
+        tandem_need need; /* what it last asked for */
+        bool sleeps;
+        _Atomic bool woken, cancelled;
     } driver;
 };
 

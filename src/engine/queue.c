@@ -4,7 +4,7 @@
 
 typedef struct tandem_queued {
     UT_hash_handle hh;
-    uint64_t addition;
+    uint64_t addition, version;
     char name[];
 } tandem_queued;
 
@@ -53,13 +53,15 @@ static void unlock_changed(tandem_retry_queue *queue) {
     pthread_mutex_unlock(&queue->lock);
 }
 
-bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash) {
+bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash,
+                      uint64_t version) {
     pthread_mutex_lock(&queue->lock);
     bool clears = queue->clear || tandem_name_kind(name) == TANDEM_KIND_ROOT;
     tandem_queued *queued = clears ? NULL : find(queue, name, hash);
     if (!clears && !queued) queued = create(queue, name, hash);
     if (queued) {
         queued->addition = ++queue->additions;
+        queued->version = tandem_max(queued->version, version);
     } else {
         queue->clear = ++queue->additions;
         drop_names(queue);
@@ -75,11 +77,13 @@ bool tandem_queue_holds(tandem_retry_queue *queue, tandem_bytes name, uint64_t h
     return held;
 }
 
-uint64_t tandem_queue_copy(tandem_retry_queue *queue, size_t limit, tandem_stamps *names) {
+uint64_t tandem_queue_copy(tandem_retry_queue *queue, size_t limit,
+                           void (*take)(void *context, tandem_bytes name, uint64_t version),
+                           void *context) {
     pthread_mutex_lock(&queue->lock);
-    if (queue->clear) tandem_stamps_add(names, TANDEM_ROOT_NAME);
+    if (queue->clear) take(context, TANDEM_ROOT_NAME, 0);
     for (tandem_queued *queued = queue->names; queued && limit; queued = queued->hh.next, limit--)
-        tandem_stamps_add(names, (tandem_bytes){queued->name, queued->hh.keylen});
+        take(context, (tandem_bytes){queued->name, queued->hh.keylen}, queued->version);
     uint64_t ticket = queue->additions;
     pthread_mutex_unlock(&queue->lock);
     return ticket;

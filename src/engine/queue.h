@@ -25,14 +25,17 @@ typedef struct tandem_retry_queue {
 void tandem_queue_init(tandem_retry_queue *queue);
 void tandem_queue_destroy(tandem_retry_queue *queue);
 
-/* Returns true if that made the queue overflow. */
-bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash);
+/* Returns true if that made the queue overflow. `version` is as in tandem_ask. */
+bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash,
+                      uint64_t version);
 
 /* Whether `name`, or a clear, is queued. */
 bool tandem_queue_holds(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash);
 
-/* Copies up to `limit` names for a retry, and returns the ticket to remove them with. */
-uint64_t tandem_queue_copy(tandem_retry_queue *queue, size_t limit, tandem_stamps *names);
+/* Gives `take` up to `limit` names for a retry, and returns the ticket to remove them with. */
+uint64_t tandem_queue_copy(tandem_retry_queue *queue, size_t limit,
+                           void (*take)(void *context, tandem_bytes name, uint64_t version),
+                           void *context);
 
 /* Removes what an acknowledged retry of `name` covers, unless it has been queued again since. */
 void tandem_queue_remove(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash,

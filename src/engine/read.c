@@ -1,33 +1,57 @@
 #include "engine/read.h"
 
-#include "engine/apply.h"
 #include "engine/commands.h"
 #include "engine/fill.h"
+#include "engine/keep.h"
 #include "engine/scope.h"
-#include "local/lookup.h"
 
 static tandem_step board;
 
+tandem_start tandem_read_restart(tandem_read *read, uint64_t now_ms) {
+    tandem_start start = tandem_engine_start(read->engine, now_ms);
+    tandem_flight_restart(&read->engine->flights, &read->seat, &start);
+    return start;
+}
+
+bool tandem_read_make_load(tandem_read *read) {
+    if (!read->load)
+        read->load = tandem_load_create(read->engine, &read->request.ask, read->sought.name,
+                                        read->op.batch.sharded);
+    return read->load != NULL;
+}
+
 tandem_need tandem_read_end(tandem_read *read, tandem_status status) {
-    tandem_flight_land(&read->engine->flights, &read->seat,
-                       tandem_is_error(status) ? status : TANDEM_MISS, NULL);
+    bool is_shared = tandem_is_error(status) && status != TANDEM_CANCELLED &&
+                     status != TANDEM_OUTDATED && !read->request.refreshes;
+    tandem_flight_land(&read->engine->flights, &read->seat, is_shared ? status : TANDEM_MISS, NULL);
     read->status = status;
     return TANDEM_NEED_NOTHING;
 }
 
-static tandem_status hand_over(tandem_read *read, const tandem_result *result) {
-    if (read->dependent) tandem_load_inherit(read->dependent, result);
-    if (result->record.not_found) return TANDEM_NOT_FOUND;
-    return tandem_buffer_assign(read->request.value, result->record.value) ? TANDEM_OK
-                                                                           : tandem_no_memory();
+tandem_verdict tandem_hand_over(tandem_engine *engine, const tandem_request *request,
+                                const tandem_result *result, tandem_source source) {
+    if (source == TANDEM_FROM_REDIS && !request->refreshes)
+        tandem_count(&engine->report, redis_hits);
+    if (source == TANDEM_FROM_SHARED) tandem_count(&engine->report, shared_hits);
+    if (result->expired) tandem_count(&engine->report, stale_hits);
+    tandem_verdict verdict = {tandem_result_status(result), tandem_result_info(result, source),
+                              false};
+    if (verdict.status == TANDEM_OK && !tandem_buffer_assign(request->value, result->record.value))
+        verdict.status = tandem_no_memory();
+    verdict.wants_refresh = source == TANDEM_FROM_REDIS && verdict.status == TANDEM_OK &&
+                            request->loads && !request->outer && !request->ask.no_store &&
+                            (request->ask.stale_ttl_ms || engine->settings.refresh_ahead_percent) &&
+                            result->got_ms >= tandem_refresh_time(engine, result);
+    return verdict;
 }
 
 /* L1 comes before the landing, so that a caller who finds no flight finds the entry. */
-tandem_need tandem_read_deliver(tandem_read *read, const tandem_result *result) {
-    tandem_keep(read->engine, read->request.ask.scope, read->sought.name, read->sought.hash,
-                result);
+tandem_need tandem_read_deliver(tandem_read *read, const tandem_result *result,
+                                tandem_source source) {
+    tandem_keep(read->engine, &read->request.ask, read->sought.name, read->sought.hash, result);
     tandem_flight_land(&read->engine->flights, &read->seat, tandem_result_status(result), result);
-    read->status = hand_over(read, result);
+    if (read->dependent) tandem_load_inherit(read->dependent, result);
+    read->verdict = tandem_hand_over(read->engine, &read->request, result, source);
     return TANDEM_NEED_NOTHING;
 }
 
@@ -38,7 +62,9 @@ tandem_need tandem_read_deliver(tandem_read *read, const tandem_result *result) 
 static bool suits(tandem_seat *seat, const tandem_start *start, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(seat->op);
     tandem_engine *engine = read->engine;
-    if (read->request.ask.fresh || now_ms >= start->began_ms + engine->settings.max_load_ms ||
+    if (now_ms >= start->began_ms + engine->settings.max_load_ms) return false;
+    if (read->request.refreshes) return true; /* it will leave again */
+    if (read->request.ask.fresh || read->travels_alone ||
         !tandem_local_proves(&engine->local, start->era, start->began_ms, now_ms))
         return false;
     tandem_span span = tandem_journal_since(&engine->journal, start->position);
@@ -63,22 +89,30 @@ static bool has_declared_tags(const tandem_read *read, const tandem_record *reco
 
 static bool may_share(tandem_read *read, const tandem_result *result) {
     tandem_engine *engine = read->engine;
+    const tandem_ask *ask = &read->request.ask;
     tandem_span span = {result->start.position, read->boarded_position};
+    /* The next flight would be secret too, and passengers would load one after another. */
+    read->travels_alone = result->secret;
+    if (result->secret || result->record.version < ask->min_version ||
+        (result->expired && result->ends_ms + ask->stale_ttl_ms <= result->got_ms) ||
+        (result->unstorable && !tandem_span_is_empty(span)))
+        return false;
     if (!result->trusted &&
         read->boarded_ms >= result->start.began_ms + engine->local.max_staleness_ms)
         return false;
-    if (result->partial && !tandem_span_is_empty(span)) return false;
     return !tandem_covered(engine, span, read->sought.hash, &result->record) &&
            has_declared_tags(read, &result->record);
 }
 
-/* TANDEM_MISS if the flight brought nothing that this caller may use. */
-static tandem_status share(tandem_read *read, const tandem_flight *flight) {
-    if (tandem_is_error(flight->status))
-        return tandem_fail(flight->status, "%s", flight->cargo.buffer.data);
-    if (flight->status == TANDEM_MISS || !may_share(read, &flight->result)) return TANDEM_MISS;
-    tandem_count(&read->engine->report, shared_hits);
-    return hand_over(read, &flight->result);
+/* Leaves the status TANDEM_MISS if the flight brought nothing that this caller may use. */
+static void share(tandem_read *read, const tandem_flight *flight) {
+    if (tandem_is_error(flight->status)) {
+        read->status = tandem_fail(flight->status, "%s", flight->cargo.buffer.data);
+    } else if (flight->status != TANDEM_MISS && may_share(read, &flight->result)) {
+        if (read->dependent) tandem_load_inherit(read->dependent, &flight->result);
+        read->verdict =
+            tandem_hand_over(read->engine, &read->request, &flight->result, TANDEM_FROM_SHARED);
+    }
 }
 
 static tandem_need await_landing(tandem_op *op, uint64_t now_ms) {
@@ -88,56 +122,48 @@ static tandem_need await_landing(tandem_op *op, uint64_t now_ms) {
     op->wake_at_ms = read->deadline_ms;
     if (!landed && now_ms < read->deadline_ms)
         return tandem_op_await(op, TANDEM_NEED_WAIT, await_landing);
-    read->status = landed ? share(read, flight) : TANDEM_MISS;
+    if (landed) share(read, flight);
     tandem_flight_leave(&read->engine->flights, &read->seat);
     if (read->status != TANDEM_MISS) return TANDEM_NEED_NOTHING;
+    read->sought.finding = TANDEM_NOT_SOUGHT;
     if (now_ms < read->deadline_ms) return board(op, now_ms);
     tandem_count(&read->engine->report, wait_timeouts);
-    return tandem_lead_load(op, now_ms);
+    return tandem_produce(op, now_ms);
 }
 
 /* ---- Choosing ---- */
 
-static bool inherit_if_timely(void *dependent, const tandem_sighting *entry) {
-    if (tandem_now_ms() >= entry->expires_ms) return false;
-    for (size_t i = 0; i < entry->mark_count; i++)
-        tandem_load_inherit_mark(dependent, entry->marks[i]);
-    return true;
+static bool glance(tandem_read *read, uint64_t now_ms) {
+    return tandem_glance(read->engine, &read->request,
+                         tandem_key_of(read->request.ask.scope, read->sought.name), read->dependent,
+                         now_ms, &read->verdict);
 }
 
-static bool is_in_l1(tandem_read *read, uint64_t now_ms) {
-    tandem_engine *engine = read->engine;
-    const tandem_ask *ask = &read->request.ask;
-    if (ask->fresh) return false;
-    tandem_query query = tandem_query_of(engine, ask, tandem_key_of(ask->scope, read->sought.name));
-    read->status = tandem_local_get(&engine->local, &query, now_ms, read->request.value,
-                                    read->dependent ? inherit_if_timely : NULL, read->dependent);
-    if (read->status == TANDEM_NO_MEMORY) read->status = tandem_no_memory();
-    if (read->status != TANDEM_MISS) tandem_count(&engine->report, local_hits);
-    return read->status != TANDEM_MISS;
-}
-
-/* L1 is tried after boarding, since a flight may have landed just before. */
+/* A leader tries L1 once more, since a flight may have landed just before it boarded. */
 static tandem_need board(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
+    const tandem_request *request = &read->request;
     tandem_flights *flights = &read->engine->flights;
-    tandem_boarding boarding = {read->sought.name, read->request.ask.schema,
+    if (glance(read, now_ms)) return TANDEM_NEED_NOTHING;
+    if (request->ask.bypass) return tandem_produce(op, now_ms);
+    if (!request->loads || request->ask.no_store) return tandem_lead(op, now_ms);
+
+    tandem_boarding boarding = {read->sought.name, request->ask.schema,
                                 tandem_engine_start(read->engine, now_ms), suits};
-    if (read->request.loads && !tandem_flight_board(flights, &boarding, &read->seat))
+    if (!tandem_flight_board(flights, &boarding, &read->seat))
         return tandem_read_end(read, tandem_no_memory());
-    bool is_passenger = read->seat.flight && !read->seat.leads;
-    if (!is_in_l1(read, now_ms))
-        return is_passenger ? await_landing(op, now_ms) : tandem_lead(op, now_ms);
-    if (is_passenger) tandem_flight_leave(flights, &read->seat);
-    return tandem_read_end(read, read->status);
+    if (read->seat.leads)
+        return glance(read, now_ms) ? tandem_read_end(read, read->status) : tandem_lead(op, now_ms);
+    if (!request->refreshes) return await_landing(op, now_ms);
+    tandem_flight_leave(flights, &read->seat);
+    return TANDEM_NEED_NOTHING;
 }
 
 static tandem_need take_dependencies(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
     tandem_take_stamps(read->engine, &op->batch, &read->dependencies);
-    tandem_load_inherit_stamps(read->dependent, &read->dependencies);
-    if (read->engine->settings.has_redis)
-        read->dependent->untrusted |= op->batch.generation != read->engine->session.generation;
+    tandem_load_inherit_stamps(read->dependent, &read->dependencies,
+                               op->batch.generation == read->engine->session.generation);
     return board(op, now_ms);
 }
 
@@ -156,15 +182,15 @@ static tandem_need obtain_dependencies(tandem_op *op, uint64_t now_ms) {
 
 static tandem_need begin(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
-    tandem_engine *engine = read->engine;
+    const tandem_ask *ask = &read->request.ask;
     if (read->name.failed) {
-        if (read->dependent) read->dependent->partial = true;
+        if (read->dependent) tandem_load_withhold(read->dependent, false);
         return tandem_read_end(read, tandem_no_memory());
     }
-    read->sought.name = tandem_builder_bytes(&read->name);
-    read->sought.hash = tandem_name_hash(engine, read->sought.name);
-    read->deadline_ms = now_ms + engine->settings.wait_timeout_ms;
-    tandem_status status = tandem_load_admits(read->request.outer, engine, read->sought.name);
+    uint64_t wait_ms =
+        ask->wait_timeout_ms ? ask->wait_timeout_ms : read->engine->settings.wait_timeout_ms;
+    read->deadline_ms = now_ms + (ask->never_waits || read->request.refreshes ? 0 : wait_ms);
+    tandem_status status = tandem_load_admits(read->request.outer, read->engine, read->sought.name);
     if (status != TANDEM_OK) return tandem_read_end(read, status);
     return read->dependent ? obtain_dependencies(op, now_ms) : board(op, now_ms);
 }
@@ -174,21 +200,34 @@ void tandem_read_init(tandem_read *read, tandem_engine *engine, const tandem_req
     *read = (tandem_read){.op = {.step = begin, .batch.sharded = engine->sharded},
                           .engine = engine,
                           .request = *request,
-                          .dependent = request->outer,
+                          .verdict = {.status = TANDEM_MISS, .info = TANDEM_NO_INFO},
+                          .sought.ask = &read->request.ask,
+                          .dependent = tandem_load_retain(request->outer),
                           .dependencies = tandem_no_stamps(engine),
-                          .seat.op = &read->op};
+                          .seat.op = &read->op,
+                          .turn.op = &read->op};
     while (read->dependent && read->dependent->claim.engine != engine)
         read->dependent = read->dependent->outer;
     /* A stale L1 entry would become a stale record. Without Redis, none is stale. */
     read->request.ask.fresh = engine->settings.has_redis && (request->ask.fresh || read->dependent);
     tandem_wire_name(&read->name, tandem_key_parts(request->ask.scope, key));
+    read->sought.name = tandem_builder_bytes(&read->name);
+    read->sought.hash = tandem_name_hash(engine, read->sought.name);
+}
+
+void tandem_read_hint(tandem_read *read, const tandem_sought *surveyed) {
+    read->sought.finding = surveyed->finding;
+    read->sought.head = (tandem_bytes){read->head, surveyed->head.size};
+    if (surveyed->head.size) memcpy(read->head, surveyed->head.data, surveyed->head.size);
 }
 
 void tandem_read_free(tandem_read *read) {
     tandem_flights *flights = &read->engine->flights;
     if (read->seat.flight && !read->seat.leads) tandem_flight_leave(flights, &read->seat);
     tandem_flight_land(flights, &read->seat, TANDEM_MISS, NULL);
+    tandem_limiter_leave(&read->engine->limiter, &read->turn);
     if (read->load) tandem_fill(read->load);
+    tandem_load_release(read->request.outer);
     tandem_fetch_free(&read->fetch);
     tandem_stamps_free(&read->dependencies);
     tandem_builder_free(&read->name);

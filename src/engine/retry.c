@@ -13,9 +13,10 @@ typedef struct retry {
 
 static tandem_step begin;
 
-void tandem_defer(tandem_engine *engine, tandem_bytes name) {
+void tandem_defer_version(tandem_engine *engine, tandem_bytes name, uint64_t version) {
     tandem_count(&engine->report, invalidations_queued);
-    bool overflowed = tandem_queue_add(&engine->queue, name, tandem_name_hash(engine, name));
+    bool overflowed =
+        tandem_queue_add(&engine->queue, name, tandem_name_hash(engine, name), version);
     tandem_apply(engine, name);
     if (!overflowed) return;
     tandem_count(&engine->report, queue_overflows);
@@ -29,7 +30,7 @@ static bool dequeue(retry *sent) {
     const tandem_stamps *names = &sent->erase.names;
     bool all = !tandem_stamps_failed(names);
     for (size_t i = 0; i < names->count; i++) {
-        if (!tandem_erase_acknowledged(&sent->erase, i)) {
+        if (sent->erase.each[i].failed) {
             all = false;
             continue;
         }
@@ -55,19 +56,22 @@ static tandem_need finish(retry *sent, uint64_t now_ms) {
 static tandem_need take_round(tandem_op *op, uint64_t now_ms) {
     retry *sent = TANDEM_OWNER(op, retry, op);
     tandem_erase_take(&sent->erase, &op->batch);
-    return tandem_erase_next(&sent->erase, tandem_op_batch(op)) ? TANDEM_NEED_REDIS
-                                                                : finish(sent, now_ms);
+    return tandem_erase_next(&sent->erase, tandem_op_batch(op), now_ms) ? TANDEM_NEED_REDIS
+                                                                        : finish(sent, now_ms);
+}
+
+static void take_name(void *erase, tandem_bytes name, uint64_t version) {
+    tandem_erase_add_name(erase, name, version);
 }
 
 static tandem_need begin(tandem_op *op, uint64_t now_ms) {
-    (void)now_ms;
     retry *sent = TANDEM_OWNER(op, retry, op);
     tandem_engine *engine = sent->erase.engine;
     tandem_erase_free(&sent->erase);
     tandem_erase_init(&sent->erase, engine);
-    sent->ticket = tandem_queue_copy(&engine->queue, NAMES_AT_ONCE, &sent->erase.names);
+    sent->ticket = tandem_queue_copy(&engine->queue, NAMES_AT_ONCE, take_name, &sent->erase);
     op->batch.sharded = engine->sharded;
-    if (!tandem_erase_next(&sent->erase, tandem_op_batch(op))) return TANDEM_NEED_NOTHING;
+    if (!tandem_erase_next(&sent->erase, tandem_op_batch(op), now_ms)) return TANDEM_NEED_NOTHING;
     return tandem_op_await(op, TANDEM_NEED_REDIS, take_round);
 }
 

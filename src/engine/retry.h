@@ -6,7 +6,11 @@
 
 /* Queues an invalidation for Redis, and then applies it here. In the other order a read could take
  * the dead record from Redis between the two. */
-void tandem_defer(tandem_engine *engine, tandem_bytes name);
+void tandem_defer_version(tandem_engine *engine, tandem_bytes name, uint64_t version);
+
+static inline void tandem_defer(tandem_engine *engine, tandem_bytes name) {
+    tandem_defer_version(engine, name, 0);
+}
 
 /* Spawns a retry, unless the queue is empty, one is running, or the last failed too lately. */
 void tandem_retry_if_due(tandem_engine *engine, uint64_t now_ms);

@@ -30,14 +30,24 @@ void tandem_scope_close(tandem_engine *engine, tandem_scope *scope) {
     tandem_builder_free(&scope->name);
 }
 
-void tandem_declare(tandem_stamps *stamps, const tandem_ask *ask) {
+void tandem_declare_each(tandem_stamps *stamps, const tandem_ask *ask,
+                         void (*note)(void *context, size_t position), void *context) {
     for (size_t i = 0; i < ask->tag_count; i++)
-        tandem_stamps_add_parts(stamps, tandem_tag_parts(ask->tags[i]));
+        note(context, tandem_stamps_add_parts(stamps, tandem_tag_parts(ask->tags[i])));
     tandem_bytes name = tandem_builder_bytes(&ask->scope->name);
     for (size_t end = 1; end < name.size;) {
         end += tandem_wire_step_size(tandem_bytes_after(name, end));
-        tandem_stamps_add(stamps, (tandem_bytes){name.data, end});
+        note(context, tandem_stamps_add(stamps, (tandem_bytes){name.data, end}));
     }
+}
+
+static void ignore(void *context, size_t position) {
+    (void)context;
+    (void)position;
+}
+
+void tandem_declare(tandem_stamps *stamps, const tandem_ask *ask) {
+    tandem_declare_each(stamps, ask, ignore, NULL);
 }
 
 void tandem_slot_root_name(tandem_builder *out, unsigned slot) {

@@ -33,6 +33,10 @@ tandem_label tandem_label_of(const tandem_engine *engine, tandem_bytes name);
 /* Adds the tags that the reader declares, then the namespaces that it is in. */
 void tandem_declare(tandem_stamps *stamps, const tandem_ask *ask);
 
+/* The same, telling `note` the position of each. */
+void tandem_declare_each(tandem_stamps *stamps, const tandem_ask *ask,
+                         void (*note)(void *context, size_t position), void *context);
+
 /* Adds the root of the key `name`, and gives its position. On Cluster each slot has its own. */
 size_t tandem_declare_root(const tandem_engine *engine, tandem_stamps *stamps, tandem_bytes name,
                            bool sharded);

@@ -3,28 +3,30 @@
 #include "engine/apply.h"
 #include "engine/commands.h"
 #include "engine/scope.h"
+#include "wire/message.h"
 
 enum { UNKNOWN_ROOT = 0, ROOT_LIFE_MS = 30000 };
 
 void tandem_session_begin(tandem_engine *engine, uint64_t generation) {
     engine->session.generation = generation;
     engine->session.id = tandem_local_begin_session(&engine->local);
+    engine->later.look_at_ms = 0;
     tandem_count(&engine->report, sessions);
 }
 
 void tandem_session_end(tandem_engine *engine) { engine->session.id = 0; }
 
 void tandem_session_hear(tandem_engine *engine, tandem_bytes message) {
-    bool readable = message.size > 1 && *(const char *)message.data == TANDEM_MESSAGE_VERSION;
-    tandem_bytes name = readable ? tandem_bytes_after(message, 1) : TANDEM_ROOT_NAME;
-    tandem_name_parts parts = {0};
-    readable = tandem_wire_parse_name(name, &parts);
-    if (!readable || parts.kind != TANDEM_KIND_WAKE) {
-        tandem_apply(engine, name);
+    tandem_message heard;
+    if (!tandem_wire_parse_message(message, &heard))
+        heard = (tandem_message){.name = TANDEM_ROOT_NAME, .kind = TANDEM_KIND_ROOT};
+    if (heard.attributes.repeats) engine->later.look_at_ms = 0;
+    if (heard.kind != TANDEM_KIND_WAKE) {
+        tandem_apply_at(engine, heard.name, heard.attributes.position);
         tandem_count(&engine->report, invalidations_received);
     }
-    if (readable && (parts.kind == TANDEM_KIND_WAKE || parts.kind == TANDEM_KIND_KEY))
-        tandem_flights_wake(&engine->flights, name);
+    if (heard.kind == TANDEM_KIND_WAKE || heard.kind == TANDEM_KIND_KEY)
+        tandem_flights_wake(&engine->flights, heard.name);
 }
 
 void tandem_session_confirm(tandem_engine *engine, uint64_t sent_ms) {

@@ -30,6 +30,10 @@ static size_t find(const tandem_stamps *stamps, tandem_bytes name, uint64_t hash
     return TANDEM_NO_STAMP;
 }
 
+size_t tandem_stamps_find(const tandem_stamps *stamps, tandem_bytes name) {
+    return stamps->count ? find(stamps, name, tandem_hash(name, stamps->seed)) : TANDEM_NO_STAMP;
+}
+
 static void enter(tandem_stamps *stamps, size_t position) {
     size_t mask = stamps->index_size - 1, slot = stamps->items[position].hash & mask;
     while (stamps->index[slot]) slot = (slot + 1) & mask;
@@ -67,7 +71,8 @@ static size_t add_written(tandem_stamps *stamps, size_t name_at) {
         stamps->names.failed = true;
         return TANDEM_NO_STAMP;
     }
-    stamps->items[stamps->count] = (tandem_stamp){name_at, name.size, hash, {{0}}};
+    stamps->items[stamps->count] =
+        (tandem_stamp){.name_at = name_at, .name_size = name.size, .hash = hash};
     if (stamps->index) enter(stamps, stamps->count);
     return stamps->count++;
 }

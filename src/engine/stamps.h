@@ -11,6 +11,7 @@ typedef struct tandem_stamp {
     size_t name_at, name_size;
     uint64_t hash;
     tandem_token token; /* all zeros if it has none */
+    size_t seen;        /* for whoever owns the set */
 } tandem_stamp;
 
 /* Zero it and set `seed`. After a failed allocation it ignores additions. */
@@ -28,6 +29,8 @@ void tandem_stamps_free(tandem_stamps *stamps);
 /* Each gives the name's position, adding it if it is new; TANDEM_NO_STAMP if memory ran out. */
 size_t tandem_stamps_add(tandem_stamps *stamps, tandem_bytes name);
 size_t tandem_stamps_add_parts(tandem_stamps *stamps, tandem_name_parts parts);
+
+size_t tandem_stamps_find(const tandem_stamps *stamps, tandem_bytes name);
 
 /* Adds them all to what becomes a record's `stamps`. */
 void tandem_stamps_encode(const tandem_stamps *stamps, tandem_builder *out);

@@ -25,7 +25,6 @@ typedef struct tandem_local_settings {
     uint64_t seed;
 } tandem_local_settings;
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart */
 typedef struct tandem_local {
     /* Read by every hit, and seldom written. Eras in these two are cut to TANDEM_ERA_BITS. */
     _Atomic uint64_t proof; /* vouched for until, above the first era of the session */

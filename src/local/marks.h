@@ -32,7 +32,6 @@ typedef struct tandem_mark {
     char name[];
 } tandem_mark;
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart */
 typedef struct tandem_marks {
     _Atomic uint64_t epoch; /* read by hits, so apart from what follows */
     _Alignas(TANDEM_CACHE_LINE) pthread_mutex_t lock;

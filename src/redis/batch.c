@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* A script is sent whole with one, rather than risk sending that twice. */
+enum { LARGE_ARGUMENT = 64 * 1024 };
+
 void tandem_batch_reset(tandem_batch *batch) {
     for (size_t i = 0; i < batch->count; i++)
         if (batch->commands[i].reply) freeReplyObject(batch->commands[i].reply);
@@ -74,6 +77,7 @@ char *tandem_batch_space(tandem_batch *batch, size_t size) {
     char *space = add_space(&batch->bytes, size);
     if (!space) return NULL;
     tandem_command *command = &batch->commands[batch->count - 1];
+    command->as_source |= size >= LARGE_ARGUMENT;
     command->argument_count++;
     command->end = batch->bytes.buffer.size;
     return space;

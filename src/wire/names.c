@@ -33,7 +33,8 @@ void tandem_wire_path_step(tandem_builder *out, tandem_bytes namespace_name) {
 void tandem_wire_name(tandem_builder *out, tandem_name_parts parts) {
     tandem_builder_add_char(out, (char)parts.kind);
     tandem_builder_add(out, parts.path);
-    if (parts.kind != TANDEM_KIND_NAMESPACE && parts.kind != TANDEM_KIND_ROOT)
+    if (parts.kind != TANDEM_KIND_NAMESPACE && parts.kind != TANDEM_KIND_ROOT &&
+        parts.kind != TANDEM_KIND_BUILT)
         tandem_builder_add_char(out, ':');
     tandem_builder_add(out, parts.text);
 }
@@ -62,7 +63,10 @@ bool tandem_wire_parse_name(tandem_bytes name, tandem_name_parts *parts) {
     switch (parts->kind) {
     case TANDEM_KIND_KEY:
     case TANDEM_KIND_WAKE:
+    case TANDEM_KIND_MEMBER:
         return has_text;
+    case TANDEM_KIND_BUILT:
+        return !rest.size;
     case TANDEM_KIND_TAG:
         return has_text && !parts->path.size;
     case TANDEM_KIND_NAMESPACE:

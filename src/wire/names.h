@@ -8,7 +8,8 @@
  *     r                   the root, which every record depends on
  *
  * Each namespace is preceded by its length, so no bytes need escaping and no two names are alike. A
- * Redis key is the cache's prefix and a name; an announcement is a version and a name. */
+ * Redis key is the cache's prefix and a name;
+ * message.h describes announcements. */
 #ifndef TANDEM_WIRE_NAMES_H
 #define TANDEM_WIRE_NAMES_H
 
@@ -16,14 +17,30 @@
 
 typedef enum tandem_kind {
     TANDEM_KIND_KEY = 'k',
-    TANDEM_KIND_KEY_STAMP = 'd', /* only in Redis keys: the stamp of what is derived from a key */
     TANDEM_KIND_TAG = 't',
     TANDEM_KIND_NAMESPACE = 'n',
     TANDEM_KIND_ROOT = 'r',
-    TANDEM_KIND_WAKE = 'w', /* only in messages: a key's lease was freed */
+
+    /* Only in messages. */
+    TANDEM_KIND_WAKE = 'w',   /* a key's lease was freed */
+    TANDEM_KIND_MEMBER = 'a', /* a key was added to its namespace's filter */
+    TANDEM_KIND_BUILT = 'b',  /* a namespace has a new filter */
+
+    /* Only in Redis keys. */
+    TANDEM_KIND_KEY_STAMP = 'd',  /* the stamp of what is derived from a key */
+    TANDEM_KIND_FLOOR = 'v',      /* the highest version stated for a key */
+    TANDEM_KIND_REFRESH = 'f',    /* the lease on refreshing one record */
+    TANDEM_KIND_FILTER = 'B',     /* a namespace's filter */
+    TANDEM_KIND_FILTER_LOG = 'A', /* what has been added to it while one is being built */
 } tandem_kind;
 
-#define TANDEM_MESSAGE_VERSION '1'
+static inline bool tandem_kind_has_stamp(tandem_kind kind) {
+    return kind == TANDEM_KIND_KEY || kind == TANDEM_KIND_TAG || kind == TANDEM_KIND_NAMESPACE ||
+           kind == TANDEM_KIND_ROOT;
+}
+
+/* The sorted set of invalidations to be repeated. */
+#define TANDEM_LATER_NAME ((tandem_bytes){"later", 5})
 #define TANDEM_ROOT_NAME ((tandem_bytes){"r", 1})
 
 typedef struct tandem_name_parts {
@@ -46,7 +63,7 @@ void tandem_wire_name(tandem_builder *out, tandem_name_parts parts);
 /* The size of the first namespace of `path`, with its length; 0 if there is none. */
 size_t tandem_wire_step_size(tandem_bytes path);
 
-/* False unless `name` is a well-formed key, wake, tag, namespace or root. */
+/* False unless `name` is well formed, and of a kind that a message may have. */
 bool tandem_wire_parse_name(tandem_bytes name, tandem_name_parts *parts);
 
 #endif

@@ -15,7 +15,8 @@ enum {
     TTL = 24,
     STAMP_COUNT = 32,
     VALUE_SIZE = 36,
-    HEADER_SIZE = 40,
+    VERSION = 40,
+    HEADER_SIZE = TANDEM_RECORD_HEADER_SIZE,
 };
 enum { NOT_FOUND = 1, LENGTH_SIZE = 4 };
 static const char magic[] = {'T', 'R', '1'};
@@ -72,6 +73,7 @@ void tandem_record_write(const tandem_record *record, tandem_bytes key_name, cha
     put(out + SCHEMA, record->schema, 4);
     put(out + MADE, record->made_ms, 8);
     put(out + TTL, record->ttl_ms, 8);
+    put(out + VERSION, record->version, 8);
     put(out + STAMP_COUNT, record->stamp_count, 4);
     put(out + VALUE_SIZE, record->value.size, 4);
     memcpy(out + HEADER_SIZE, record->stamps.data, record->stamps.size);
@@ -86,11 +88,20 @@ static bool stamps_are_whole(tandem_bytes stamps, uint32_t count) {
         tandem_token token;
         tandem_name_parts parts;
         if (!tandem_record_next_stamp(&stamps, &name, &token) ||
-            !tandem_wire_parse_name(name, &parts) || parts.kind == TANDEM_KIND_WAKE)
+            !tandem_wire_parse_name(name, &parts) || !tandem_kind_has_stamp(parts.kind))
             return false;
     }
     return stamps.size == 0;
 }
+
+static uint64_t peek(tandem_bytes start, size_t field) {
+    bool has_field = start.size >= field + 8 && !memcmp(start.data, magic, sizeof magic);
+    return has_field ? get((const char *)start.data + field, 8) : 0;
+}
+
+uint64_t tandem_record_checksum(tandem_bytes head) { return peek(head, CHECKSUM); }
+
+uint64_t tandem_record_version(tandem_bytes header) { return peek(header, VERSION); }
 
 bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_record *record) {
     const char *in = bytes.data;
@@ -103,6 +114,7 @@ bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_recor
         .schema = (uint32_t)get(in + SCHEMA, 4),
         .made_ms = get(in + MADE, 8),
         .ttl_ms = get(in + TTL, 8),
+        .version = get(in + VERSION, 8),
         .stamp_count = (uint32_t)get(in + STAMP_COUNT, 4),
         .stamps = {in + HEADER_SIZE, bytes.size - HEADER_SIZE - value_size},
         .value = {in + bytes.size - value_size, value_size},

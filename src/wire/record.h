@@ -23,12 +23,14 @@ tandem_lease tandem_lease_of(const tandem_token *token);
 
 /* This many leading bytes tell one value of a key from another: they hold a record's checksum. */
 #define TANDEM_RECORD_HEAD_SIZE 32
+#define TANDEM_RECORD_HEADER_SIZE 48
 
 typedef struct tandem_record {
     bool not_found;
     uint32_t schema;
     uint64_t made_ms; /* on the clock of the server that holds it */
-    uint64_t ttl_ms;
+    uint64_t ttl_ms;  /* from then; Redis may keep it for longer, to be served stale */
+    uint64_t version; /* the row's, plus one; 0 if it has none */
     uint32_t stamp_count;
     tandem_bytes stamps; /* encoded */
     tandem_bytes value;
@@ -44,6 +46,10 @@ size_t tandem_record_size(const tandem_record *record);
 
 /* `key_name` goes into the checksum, so that a record is valid only under its own key. */
 void tandem_record_write(const tandem_record *record, tandem_bytes key_name, char *out);
+
+/* Fields of what may be only the start of a record; 0 if it is not one. */
+uint64_t tandem_record_checksum(tandem_bytes head);
+uint64_t tandem_record_version(tandem_bytes header);
 
 /* False for anything but a whole record of this format. `record` points into `bytes`. */
 bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_record *record);

@@ -1,7 +1,7 @@
--- If KEYS[1] still holds the lease ARGV[1], replaces it with the record ARGV[2] for ARGV[3] ms.
--- With no record, or if Redis refuses it, only frees the lease.
+-- If KEYS[1] still starts with ARGV[1], a lease or the head of the record being refreshed, replaces
+-- it with the record ARGV[2] for ARGV[3] ms. With no record, or if Redis refuses it, deletes it.
 -- Gives 1 if the record was written, plus 2 if someone waits.
-local head = redis.pcall('GETRANGE', KEYS[1], 0, 18)
+local head = redis.pcall('GETRANGE', KEYS[1], 0, #ARGV[1] - 1)
 local waited = 0
 if head ~= ARGV[1] then
     if head ~= ARGV[1]:sub(1, 18) .. '1' then return 0 end

@@ -4,6 +4,8 @@ local key, channel = KEYS[1], ARGV[1]
 for _, command in ipairs({
     {'GET', key}, {'MGET', key}, {'PTTL', key}, {'GETRANGE', key, '0', '0'}, {'SET', key, ''},
     {'SETRANGE', key, '0', ''}, {'PEXPIRE', key, '1'}, {'DEL', key}, {'PING'}, {'EVAL', '', '0'},
+    {'ZADD', key, '0', ''}, {'ZRANGE', key, '0', '0'}, {'ZREM', key, ''},
+    {'SETBIT', key, '0', '0'}, {'STRLEN', key}, {'APPEND', key, ''},
     {ARGV[2] .. 'PUBLISH', channel, ''}, {ARGV[2] .. 'SUBSCRIBE', channel},
     ARGV[2] == 'S' and {'ASKING'} or nil,
 }) do

@@ -1,0 +1,28 @@
+/* What a read can learn without leaving the process: from L1, or from a filter. This is where each
+ * caller proves an expired entry for itself. */
+#ifndef TANDEM_ENGINE_GLANCE_H
+#define TANDEM_ENGINE_GLANCE_H
+
+#include "engine/engine.h"
+
+/* What the caller gives. All of it is borrowed until the read is freed. */
+typedef struct tandem_request {
+    tandem_ask ask;
+    bool loads;         /* false: a miss is the answer, and nobody is waited for */
+    bool refreshes;     /* it renews a value that is being served; TANDEM_MISS if it need not */
+    bool has_turn;      /* whoever runs its loader answers to the limits on loading */
+    tandem_load *outer; /* the innermost loader that is asking, of any cache; or NULL */
+    tandem_buffer *value;
+} tandem_request;
+
+typedef struct tandem_verdict {
+    tandem_status status;
+    tandem_info info;
+    bool wants_refresh; /* the caller is to make a request that `refreshes` */
+} tandem_verdict;
+
+/* True if that gave the answer. `dependent`, if given, is made to depend on an entry that does. */
+bool tandem_glance(tandem_engine *engine, const tandem_request *request, tandem_bytes key,
+                   tandem_load *dependent, uint64_t now_ms, tandem_verdict *verdict);
+
+#endif
