@@ -1,5 +1,6 @@
-add_library(tandem_torture STATIC actor.c evidence.c history.c index.c judge.c keys.c one_load.c
-            operations.c plain.c staleness.c)
+add_library(tandem_torture STATIC
+    actor.c async_calls.c filter_calls.c keys.c loader.c operations.c plain.c reads.c writes.c
+    evidence.c history.c index.c judge.c one_load.c safeguards.c staleness.c)
 target_link_libraries(tandem_torture PUBLIC tandem_test_support tandem)
 
 add_executable(torture_worker worker.c detour.c)

@@ -7,25 +7,26 @@
 
 enum { WORKER_COUNT = 4, MAX_SERVERS = 6, MAX_OPERATIONS = 48 };
 
-/* The first has no L1. The second never writes, so only the bus tells it of invalidations. */
-enum { WORKER_WITHOUT_L1, WORKER_THAT_ONLY_READS };
+/* Only the bus tells the second of invalidations. The fourth is ordinary. */
+enum { WORKER_WITHOUT_L1, WORKER_THAT_ONLY_READS, WORKER_WITH_LOAD_LIMIT };
+
+enum { INSERTED_ROWS = 1 << 14 };
 
 /* The statistics that the report adds up. */
 #define TOTALS(X)                                                                                  \
     X(local_hits)                                                                                  \
     X(redis_hits)                                                                                  \
     X(shared_hits)                                                                                 \
-    X(loads)                                                                                       \
-    X(fills)                                                                                       \
-    X(lease_waits)                                                                                 \
-    X(wait_timeouts) X(invalidations_queued) X(redis_errors) X(breaker_opens) X(sessions)
+    X(stale_hits)                                                                                  \
+    X(filtered) X(refreshes) X(overloads) X(loads) X(fills) X(lease_waits) X(wait_timeouts)        \
+        X(invalidations_queued) X(redis_errors) X(breaker_opens) X(sessions)
 
-typedef enum { LOADERS_RUN, LOADER_WANTED, LOADER_CAUGHT } loader_trap;
+typedef enum { TRAP_UNSET, LOADER_WANTED, GUARD_WANTED, TRAP_SPRUNG } trap_state;
 
 typedef struct worker_post {
     int proxy_ports[MAX_SERVERS]; /* its own way to each server */
     _Atomic int64_t healthy_ns;   /* when it was last seen subscribed, with nothing queued */
-    _Atomic loader_trap trap;     /* a caught loader waits until this changes */
+    _Atomic trap_state trap;      /* a caught thread waits until this changes */
     atomic_bool forks;            /* it keeps a forked child at work while this is set */
     atomic_bool has_child;
 } worker_post;
@@ -35,6 +36,11 @@ typedef struct board {
     int server_ports[MAX_SERVERS];
     uint64_t seed, rate, threads;
     bool plain;
+
+    /* The database: the important rows' versions, and the latest rows to be inserted. */
+    _Atomic uint32_t versions[KEY_COUNT];
+    _Atomic event_id inserted[INSERTED_ROWS];
+    _Atomic uint32_t insert_count;
 
     _Atomic uint64_t round; /* each has its own mix of operations */
     atomic_bool stops;

@@ -38,25 +38,25 @@ static void unthrottle(strike *blow) { set_throttle(blow, 0); }
 
 static worker_post *post_of(const strike *blow) { return &blow->run->shared->posts[blow->worker]; }
 
-/* Its loader holds a lease if Redis is up. A round with no writes may see no load at all. */
-static void catch_a_loader(const strike *blow) {
+/* A loader holds a lease if Redis is up. Some rounds, and one worker, take no guards. */
+static void catch_a_thread(const strike *blow) {
     int64_t deadline_ms = now_ms() + (int64_t)blow->run->options.staleness_ms;
-    post_of(blow)->trap = LOADER_WANTED;
-    while (post_of(blow)->trap != LOADER_CAUGHT && pause_before(deadline_ms)) continue;
+    post_of(blow)->trap = blow->kind->prey;
+    while (post_of(blow)->trap != TRAP_SPRUNG && pause_before(deadline_ms)) continue;
 }
 
 static void pause_worker(strike *blow) {
-    catch_a_loader(blow);
+    catch_a_thread(blow);
     child_freeze(blow->run->workers[blow->worker]);
-    post_of(blow)->trap = LOADERS_RUN;
+    post_of(blow)->trap = TRAP_UNSET;
 }
 
 static void resume_worker(strike *blow) { child_thaw(blow->run->workers[blow->worker]); }
 
 static void kill_worker(strike *blow) {
-    catch_a_loader(blow);
+    catch_a_thread(blow);
     child_kill(blow->run->workers[blow->worker]);
-    post_of(blow)->trap = LOADERS_RUN;
+    post_of(blow)->trap = TRAP_UNSET;
 }
 
 static void replace_worker(strike *blow) { rig_start_worker(blow->run, blow->worker); }
@@ -89,8 +89,11 @@ const fault client_faults[] = {
     {"connections killed", cut, NULL, .target = PROXY_ALL},
     {"client partitioned", obstruct, let_pass, .target = PROXY_ALL, .mode = PROXY_BLACK_HOLE},
     {"client on a slow link", throttle, .heal = unthrottle},
-    {"client paused in a loader", pause_worker, .heal = resume_worker},
-    {"client killed in a loader", kill_worker, replace_worker, .starts_an_instance = true},
+    {"client paused in a loader", pause_worker, resume_worker, .prey = LOADER_WANTED},
+    {"client killed in a loader", kill_worker, replace_worker, .starts_an_instance = true,
+     .prey = LOADER_WANTED},
+    {"client killed in a write guard", kill_worker, replace_worker, .starts_an_instance = true,
+     .prey = GUARD_WANTED},
 #ifdef CAN_FORK
     {"client forked", fork_worker, end_child, .starts_an_instance = true},
 #endif

@@ -4,23 +4,28 @@
 
 enum { MOST_NOTES = 30, NOTES_BEFORE_MS = 5000 };
 
-const char *const promise_names[] = {"P1", "P2", "P3", "P4", "P5", "P6", "Integrity"};
+const char *const promise_names[] = {"P1", "P2",       "P3",     "P4",     "P5",
+                                     "P6", "Versions", "Guards", "Filter", "Integrity"};
 
 static double seconds_in(const history *past, int64_t time_ns) {
     return (double)(time_ns - past->began_ns) / 1e9;
 }
 
 static void print_event(const history *past, const char *role, const event *shown) {
+    static const char *const tiers[] = {"",         ", from L1", ", from Redis",
+                                        ", shared", ", loaded",  ", by the filter"};
     printf("  %-12s %11.6f to ", role, seconds_in(past, shown->began_ns));
     if (shown->ended_ns == NEVER)
         printf("its death ");
     else
         printf("%.6f", seconds_in(past, shown->ended_ns));
     printf("  instance %u, in \"%s\": %s", shown->instance, operations[shown->operation].name,
-           name_text(shown->name));
+           shown->kind == EVENT_INSERT || shown->kind == EVENT_LOOKUP ? "a new row"
+                                                                      : name_text(shown->name));
     for (group_set groups = shown->groups & ~group_of(WHOLE_CACHE); groups;)
         printf(" +%s", name_text(take_group(&groups)));
-    printf(" (%s)\n", tandem_status_text(shown->status));
+    if (shown->version) printf(" version %u", shown->version);
+    printf(" (%s%s)\n", tandem_status_text(shown->status), tiers[shown->tier]);
 }
 
 static void print_lineage(const history_index *index, const event *origin) {
@@ -55,7 +60,7 @@ static void print_violation(const history_index *index, promise which, const vio
         print_event(index->past, "beside", event_at(index->past, against->cause));
         print_lineage(index, against);
     } else if (against) {
-        print_event(index->past, "invalidation", against);
+        print_event(index->past, against->kind == EVENT_GUARD ? "guard" : "write", against);
     }
     print_notes(index->past, (against ? against : call)->began_ns - NOTES_BEFORE_MS * MILLISECOND,
                 call->ended_ns);

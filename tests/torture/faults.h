@@ -24,6 +24,7 @@ typedef struct fault {
     bool starts_an_instance;
     proxy_target target;
     proxy_mode mode;
+    trap_state prey;
     const char *policy;
 } fault;
 

@@ -23,6 +23,9 @@ typedef enum {
     EVENT_LOAD,
     EVENT_INVALIDATION,
     EVENT_SET,
+    EVENT_GUARD,  /* from the acknowledgement of tandem_write_begin() to the call of its end */
+    EVENT_INSERT, /* tandem_filter_add() of a row that is named after the event */
+    EVENT_LOOKUP, /* a read of such a row, through the filter */
     EVENT_FLUSH,
     EVENT_TROUBLE, /* the instance's statistics show that Redis failed it, or a wait timed out */
     EVENT_FAULT    /* from its injection until all workers have recovered */
@@ -31,11 +34,25 @@ typedef enum {
 typedef enum {
     READ_FRESH = 1 << 0,
     READ_NO_LOADER = 1 << 1,
-    READ_FROM_REDIS = 1 << 2,
-    READ_SHORT_LIVED = 1 << 3,  /* what it stores expires within the run */
-    FLUSH_NEW_SESSION = 1 << 4, /* the instance's first since it subscribed again */
-    FAULT_DEPOSES = 1 << 5,     /* a replaced primary goes on answering */
-    FAULT_SPARES_LOADS = 1 << 6 /* no reason for a second load */
+    READ_SHORT_LIVED = 1 << 2, /* what it stores expires within the run */
+    READ_TAKES_EXPIRED = 1 << 3,
+    READ_REFRESHES_LATER = 1 << 4,
+    READ_SKIPS_L1 = 1 << 5,
+    READ_STORES_NOTHING = 1 << 6,
+    READ_BYPASSES = 1 << 7,
+    READ_MIN_VERSION = 1 << 8,
+    READ_CANCELLED = 1 << 9,
+    READ_LIMITED = 1 << 10,  /* its instance limits loads */
+    READ_FILTERED = 1 << 11, /* the filter was ready */
+    READ_RESERVES = 1 << 12,
+
+    LOAD_PRIVATE = 1 << 0, /* its value is for its own read alone */
+
+    FLUSH_NEW_SESSION = 1 << 0, /* the instance's first since it subscribed again */
+
+    FAULT_DEPOSES = 1 << 0,      /* a replaced primary goes on answering */
+    FAULT_SPARES_LOADS = 1 << 1, /* no reason for a second load */
+    FAULT_ON_SERVER = 1 << 2     /* it may lose a guard or a version */
 } event_flag;
 
 typedef uint32_t event_id; /* 0: none */
@@ -43,10 +60,12 @@ typedef uint32_t event_id; /* 0: none */
 typedef struct event {
     int64_t began_ns, ended_ns; /* NEVER, if its process was killed first */
     group_set groups;           /* those that cover what it made, or must cover what it reads */
-    event_id source; /* a read: the load or set that made its value. A load: its inner read */
-    event_id cause;  /* a load: the read that ran it */
+    event_id source;  /* a read: the load or set that made its value. A load: its inner read */
+    event_id cause;   /* a load: the read that ran it. A lookup: the insert */
+    uint32_t version; /* that it states, or for a read demands. 0: none */
     uint16_t name, instance, flags;
     uint8_t kind, operation, status;
+    uint8_t tier; /* a read: its tandem_source */
 } event;
 
 /* A line of an instance's log, or from the supervisor, which is instance 0. */

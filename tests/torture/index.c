@@ -86,11 +86,23 @@ static entry span_of(const event *lasting) {
     return (entry){lasting->began_ns, lasting->ended_ns, lasting};
 }
 
+static void file_fault(history_index *index, entry lasting) {
+    if (!(lasting.what->flags & FAULT_SPARES_LOADS)) file(index, DISTURBED, 0, 0, lasting);
+    if (lasting.what->flags & FAULT_ON_SERVER) file(index, LOSSY, 0, 0, lasting);
+}
+
+/* A dead writer's guard lapses 15 s after its last renewal. */
+static void file_guard(history_index *index, const event *guard) {
+    entry held = span_of(guard);
+    if (held.rank_ns == NEVER) held.rank_ns = held.time_ns + 10000 * MILLISECOND;
+    file(index, GUARDED, 0, guard->name, held);
+}
+
 /* An instance that learns of a new primary subscribes anew, and queues any clear that it owes. That
  * may be after the fault seems over: a restarted server changes its id when its replica returns. */
 static void file_learning(history_index *index, const event *fault, const event *flush) {
     entry unaware = {fault->began_ns, flush->ended_ns, fault};
-    file(index, DISTURBED, 0, 0, unaware);
+    file_fault(index, unaware);
     if (!(fault->flags & FAULT_DEPOSES)) return;
     file(index, UNAWARE, flush->instance, 0, unaware);
     if (flush->ended_ns - fault->began_ns > index->longest_unaware_ns)
@@ -100,7 +112,7 @@ static void file_learning(history_index *index, const event *fault, const event 
 static void file_circumstances(history_index *index) {
     const event *fault = NULL;
     FOR_EACH_EVENT(each, index->past) {
-        if (each->kind == EVENT_FAULT) fault = each;
+        if (each->kind == EVENT_FAULT) file_fault(index, span_of(fault = each));
         if (each->kind == EVENT_FLUSH && each->ended_ns != NEVER && each->status == TANDEM_OK) {
             file(index, FLUSHED, each->instance, 0,
                  (entry){-each->began_ns, -each->ended_ns, each});
@@ -110,8 +122,7 @@ static void file_circumstances(history_index *index) {
             file(index, DISTURBED, each->instance, 0, span_of(each));
             file(index, DISTURBED, 0, 0, span_of(each));
         }
-        if (each->kind == EVENT_FAULT && !(each->flags & FAULT_SPARES_LOADS))
-            file(index, DISTURBED, 0, 0, span_of(each));
+        if (each->kind == EVENT_GUARD) file_guard(index, each);
         if (each->kind == EVENT_LOAD && each->status == TANDEM_NOT_FOUND)
             file(index, FOUND_NOTHING, 0, each->name,
                  (entry){each->began_ns, each->began_ns, each});
@@ -122,21 +133,29 @@ static void file_circumstances(history_index *index) {
 }
 
 /* A queued one waits for the first flush after it: NEVER, if its instance did not live so long. */
-static int64_t acknowledged_ns(history_index *index, const event *call) {
+static int64_t acknowledged_ns(const history_index *index, const event *call) {
     if (call->status == TANDEM_OK) return call->ended_ns;
     const event *flush = index_find(index, FLUSHED, call->instance, 0, -call->ended_ns).what;
-    if (call->status != TANDEM_QUEUED || !flush) return NEVER;
-    index->queued_count++;
-    return flush->ended_ns;
+    return call->status == TANDEM_QUEUED && flush ? flush->ended_ns : NEVER;
+}
+
+int64_t binding_time(const history_index *index, const event *call) {
+    int64_t known_ns = acknowledged_ns(index, call);
+    int64_t learned_ns = index_find(index, UNAWARE, call->instance, 0, known_ns).rank_ns;
+    return learned_ns > known_ns ? learned_ns : known_ns;
+}
+
+int64_t allow_for_failover(const history_index *index, const event *read, int64_t bound_ns) {
+    entry failover = index_find(index, UNAWARE, read->instance, 0, bound_ns);
+    return failover.rank_ns > read->began_ns ? failover.time_ns : bound_ns;
 }
 
 static void file_invalidation(history_index *index, const event *call) {
-    int64_t binds_ns = acknowledged_ns(index, call);
-    int64_t learned_ns = index_find(index, UNAWARE, call->instance, 0, binds_ns).rank_ns;
-    if (learned_ns > binds_ns) {
-        binds_ns = learned_ns;
-        index->postponed_count++;
-    }
+    int64_t binds_ns = binding_time(index, call);
+    index->queued_count += call->status == TANDEM_QUEUED && binds_ns != NEVER;
+    index->postponed_count += binds_ns > acknowledged_ns(index, call);
+    if (call->version && call->status == TANDEM_OK)
+        file(index, VERSIONED, 0, call->name, (entry){binds_ns, call->version, call});
     file(index, ACKNOWLEDGED, 0, call->name, (entry){binds_ns, call->began_ns, call});
     file(index, RETURNED, call->instance, call->name,
          (entry){call->ended_ns, call->began_ns, call});

@@ -20,6 +20,9 @@ typedef enum {
     DISTURBED,     /* faults and trouble, ranked by their end. By instance too, for its trouble */
     UNAWARE,       /* by instance: failovers, ranked by when it learned of them */
     FLUSHED,       /* by instance: flushes, with times negated, to find the first after a moment */
+    LOSSY,         /* server faults, ranked by their end */
+    GUARDED,       /* by key: guards, ranked by their end */
+    VERSIONED,     /* by key: acknowledged writes that state a version, ranked by it */
     TABLE_COUNT
 } table;
 
@@ -37,6 +40,13 @@ void index_free(history_index *index);
 /* The highest-ranked entry filed before `time_ns`. With none, `what` is NULL and the rank is 0. */
 entry index_find(const history_index *index, table which, unsigned instance, unsigned name,
                  int64_t time_ns);
+
+/* When an invalidation or an insert begins to bind other instances. NEVER if it does not. */
+int64_t binding_time(const history_index *index, const event *call);
+
+/* The time by which one must be binding for a read to be held to it, if `bound_ns` as a rule. Until
+ * the reader has learned of a failover, only what was acknowledged before that binds it. */
+int64_t allow_for_failover(const history_index *index, const event *read, int64_t bound_ns);
 
 /* The load or set that made what `read` gave; NULL if it gave nothing, or nothing made it. "Not
  * found" is put down to the latest load that could have said so. */

@@ -18,18 +18,23 @@ uint64_t violation_count(const verdict *found) {
 }
 
 /* What is wrong with a value, however old it is. NULL if nothing. */
-static const char *flaw_in(const event *read, const event *origin) {
+static const char *flaw_in(const history *past, const event *read, const event *origin) {
     if (!origin || (origin->kind != EVENT_LOAD && origin->kind != EVENT_SET))
         return "it gave a damaged value, or one that nobody made";
     if (origin->name != read->name) return "it gave another key's value";
     if (read->status == TANDEM_OK && read->groups & ~origin->groups)
         return "it gave a value that lacks a declared tag";
+    if (read->status == TANDEM_OK && origin->flags & LOAD_PRIVATE &&
+        origin->cause != id_of(past, read))
+        return "it gave a value that was not to be stored or shared";
     return NULL;
 }
 
 /* Whether a read may end with no value. */
 static bool has_excuse(const history_index *index, const event *read) {
     if (read->status == TANDEM_MISS) return read->flags & READ_NO_LOADER;
+    if (read->status == TANDEM_CANCELLED) return read->flags & READ_CANCELLED;
+    if (read->status == TANDEM_OVERLOADED) return read->flags & READ_LIMITED;
     return read->status == TANDEM_LOAD_FAILED &&
            index_find(index, FAILING, read->instance, read->name, read->ended_ns).rank_ns >
                read->began_ns;
@@ -46,16 +51,23 @@ static void judge_read(verdict *found, const event *read) {
         return;
     }
     const event *origin = origin_of(index, read);
-    const char *flaw = flaw_in(read, origin);
+    const char *flaw = flaw_in(index->past, read, origin);
     found->tallies[INTEGRITY].judged++;
     if (flaw) {
         convict(found, INTEGRITY, (violation){flaw, read, NULL});
-    } else if (origin->cause != id_of(index->past, read)) {
-        judge_staleness(found, read, origin);
-        judge_sharing(found, read, origin);
-    } else if (origin->source) {
-        judge_staleness(found, read, origin);
+        return;
     }
+    bool is_own = origin->cause == id_of(index->past, read);
+    if (!is_own || origin->source) judge_staleness(found, read);
+    if (!is_own) judge_sharing(found, read, origin);
+    if (read->status != TANDEM_OK) return;
+    judge_version(found, read, origin);
+    judge_guard(found, read, origin);
+}
+
+static bool is_write(const event *call) {
+    return call->kind == EVENT_INVALIDATION || call->kind == EVENT_SET ||
+           call->kind == EVENT_INSERT;
 }
 
 verdict judge(const history *past) {
@@ -68,8 +80,8 @@ verdict judge(const history *past) {
         }
         if (each->ended_ns == NEVER) continue;
         if (each->kind == EVENT_READ) judge_read(&found, each);
-        if ((each->kind == EVENT_INVALIDATION || each->kind == EVENT_SET) &&
-            each->status != TANDEM_OK && each->status != TANDEM_QUEUED)
+        if (each->kind == EVENT_LOOKUP) judge_lookup(&found, each);
+        if (is_write(each) && each->status != TANDEM_OK && each->status != TANDEM_QUEUED)
             convict(&found, P6, (violation){"it was neither acknowledged nor queued", each, NULL});
     }
     return found;

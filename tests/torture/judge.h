@@ -4,7 +4,7 @@
 
 #include "torture/index.h"
 
-typedef enum { P1, P2, P3, P4, P5, P6, INTEGRITY, PROMISE_COUNT } promise;
+typedef enum { P1, P2, P3, P4, P5, P6, VERSIONS, GUARDS, FILTER, INTEGRITY, PROMISE_COUNT } promise;
 
 enum { KEPT_VIOLATIONS = 3, CLOSE_CALL_MS = 10 };
 
@@ -37,11 +37,16 @@ uint64_t violation_count(const verdict *found);
 
 void convict(verdict *found, promise which, violation what);
 
-/* staleness.c: P1 to P4, for a read and the origin of what it gave. */
-void judge_staleness(verdict *found, const event *read, const event *origin);
+/* staleness.c: P1 to P4. */
+void judge_staleness(verdict *found, const event *read);
 
 /* one_load.c: P5, for two successive loads of one key, and for a read that loaded nothing. */
 void judge_loads(verdict *found, const event *earlier, const event *later);
 void judge_sharing(verdict *found, const event *read, const event *origin);
+
+/* safeguards.c: row versions, write guards and the filter. */
+void judge_version(verdict *found, const event *read, const event *origin);
+void judge_guard(verdict *found, const event *read, const event *origin);
+void judge_lookup(verdict *found, const event *lookup);
 
 #endif

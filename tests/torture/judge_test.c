@@ -1,5 +1,5 @@
 /* Made-up histories, on each side of each promise's boundary. Times are in milliseconds. */
-#include "support/require.h"
+#include "support/child.h"
 #include "torture/judge.h"
 
 #include <setjmp.h>
@@ -14,14 +14,14 @@ enum { WRITER = 1, READER, STALENESS = 1000, KEY = SHAPE_PLAIN, NONE = PROMISE_C
 static history *past;
 
 static int set_up(void **state) {
-    past = *state = allocate(history_size(100));
+    past = *state = shared_allocate(history_size(100));
     history_init(past, 100, STALENESS);
     past->instance_count = 3;
     return 0;
 }
 
 static int tear_down(void **state) {
-    free(*state);
+    shared_free(*state, history_size(100));
     return 0;
 }
 
@@ -80,7 +80,12 @@ static void check_boundary(const event *dead, unsigned instance, uint16_t flags,
 }
 
 TEST(redis_may_not_supply_a_value_once_its_key_is_acknowledged) {
-    check_boundary(dead_value(KEY, KEY, TANDEM_OK), READER, READ_FROM_REDIS, 101, P1);
+    event *dead = dead_value(KEY, KEY, TANDEM_OK);
+    read_of(dead, READER, 101, 0)->tier = TANDEM_FROM_REDIS;
+    read_of(dead, READER, 102, 0)->tier = TANDEM_FROM_LOCAL;
+    EXPECT(NONE);
+    read_of(dead, READER, 102, 0)->tier = TANDEM_FROM_REDIS;
+    EXPECT(P1);
 }
 
 TEST(a_writer_is_bound_by_its_own_queued_clear) {
@@ -176,6 +181,36 @@ TEST(another_keys_value_is_wrong) {
     EXPECT(INTEGRITY);
 }
 
+TEST(an_older_version_is_not_stored_unless_redis_lost_the_newer) {
+    add(EVENT_INVALIDATION, WRITER, KEY, 10)->version = 5;
+    event *lagging = load(KEY, 20, 30);
+    lagging->version = 4;
+    read_of(lagging, READER, 40, 0)->tier = TANDEM_FROM_REDIS;
+    EXPECT(VERSIONS);
+    add(EVENT_FAULT, 0, 0, 15)->flags = FAULT_ON_SERVER;
+    EXPECT(NONE);
+    read_of(lagging, READER, 50, 0)->version = 5;
+    EXPECT(VERSIONS);
+}
+
+TEST(nothing_is_stored_under_a_dead_writers_guard) {
+    read_of(load(KEY, 20, 30), READER, 40, 0)->tier = TANDEM_FROM_REDIS;
+    event *guard = add(EVENT_GUARD, WRITER, KEY, 10);
+    EXPECT(NONE);
+    guard->ended_ns = NEVER;
+    EXPECT(GUARDS);
+}
+
+TEST(a_filter_may_deny_a_new_row_only_for_max_staleness) {
+    event *insert = add(EVENT_INSERT, WRITER, 0, 100);
+    event *lookup = add(EVENT_LOOKUP, READER, 0, 101 + STALENESS);
+    lookup->cause = id_of(past, insert);
+    lookup->status = TANDEM_NOT_FOUND;
+    EXPECT(NONE);
+    lookup->began_ns++;
+    EXPECT(FILTER);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -193,6 +228,9 @@ int main(void) {
         CASE(a_second_load_needs_a_reason),
         CASE(a_read_may_fail_only_with_a_loader),
         CASE(another_keys_value_is_wrong),
+        CASE(an_older_version_is_not_stored_unless_redis_lost_the_newer),
+        CASE(nothing_is_stored_under_a_dead_writers_guard),
+        CASE(a_filter_may_deny_a_new_row_only_for_max_staleness),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,6 +13,13 @@ unsigned draw_key(uint64_t *random, key_shape shape) {
 
 unsigned draw_any_key(uint64_t *random) { return draw_key(random, draw(random, SHAPE_COUNT)); }
 
+unsigned draw_important_key(uint64_t *random) {
+    unsigned key;
+    do key = draw_any_key(random);
+    while (!is_important(key));
+    return key;
+}
+
 unsigned draw_tag(uint64_t *random) {
     return FIRST_TAG + draw(random, TAG_COUNT >> 2 * draw(random, 3));
 }

@@ -2,6 +2,7 @@
 #ifndef TANDEM_TESTS_TORTURE_KEYS_H
 #define TANDEM_TESTS_TORTURE_KEYS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CACHE_NAME "shop"
@@ -42,9 +43,13 @@ static inline unsigned take_group(group_set *groups) {
 
 static inline key_shape shape_of(unsigned key) { return (key_shape)(key % SHAPE_COUNT); }
 
+/* One row in four has versions, write guards and repeated invalidations. */
+static inline bool is_important(unsigned key) { return key / SHAPE_COUNT % 4 == 1; }
+
 /* A few keys take most of the draws, so that operations race. The rest sit in L1 for long. */
 unsigned draw_key(uint64_t *random, key_shape shape);
 unsigned draw_any_key(uint64_t *random);
+unsigned draw_important_key(uint64_t *random);
 unsigned draw_tag(uint64_t *random);
 
 /* The namespace that directly holds a key or a namespace, or else WHOLE_CACHE. */

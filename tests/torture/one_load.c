@@ -4,6 +4,8 @@
 /* A lease that its holder has not renewed, being paused or starved, lapses after this long. */
 #define LEASE_NS (3000 * MILLISECOND)
 
+enum { GOES_ITS_OWN_WAY = READ_SHORT_LIVED | READ_STORES_NOTHING | READ_BYPASSES | READ_CANCELLED };
+
 static int64_t earliest(const event *one, const event *other) {
     return one->began_ns < other->began_ns ? one->began_ns : other->began_ns;
 }
@@ -12,7 +14,8 @@ static const event *read_behind(const history_index *index, const event *load) {
     return &index->past->events[load->cause];
 }
 
-/* Whether `load`, or a value that it read, was invalidated or let down by Redis in that time. */
+/* Whether `load`, or a value that it read, was invalidated, private or let down by Redis in that
+ * time. An important key may be, unseen, by a guard left in Redis or a repeated invalidation. */
 static bool was_disturbed(const history_index *index, const event *load, int64_t since_ns,
                           int64_t until_ns) {
     /* A fill with late tags is dropped for an announcement, which may come this much later. */
@@ -21,6 +24,7 @@ static bool was_disturbed(const history_index *index, const event *load, int64_t
     if (index_find(index, DISTURBED, 0, 0, until_ns).rank_ns > since_ns) return true;
     const event *read = read_behind(index, load);
     for (const event *origin = load; origin; origin = read ? origin_of(index, read) : NULL) {
+        if (is_important(origin->name) || origin->flags & LOAD_PRIVATE) return true;
         if (index_find_covering(index, INVALIDATING, 0, read, origin, until_ns).rank_ns > since_ns)
             return true;
         read = event_at(index->past, origin->source);
@@ -34,9 +38,9 @@ static bool had_to_share(const history_index *index, const event *load, const ev
     const event *leader = read_behind(index, load);
     int64_t since_ns = earliest(leader, read);
     return load->ended_ns != NEVER && read->began_ns < load->ended_ns &&
-           load->status != TANDEM_LOAD_FAILED && !(leader->flags & READ_SHORT_LIVED) &&
-           !(read->groups & ~load->groups) && until_ns - since_ns < LEASE_NS &&
-           !was_disturbed(index, load, since_ns, until_ns);
+           load->status != TANDEM_LOAD_FAILED &&
+           !((leader->flags | read->flags) & GOES_ITS_OWN_WAY) && !(read->groups & ~load->groups) &&
+           until_ns - since_ns < LEASE_NS && !was_disturbed(index, load, since_ns, until_ns);
 }
 
 void judge_loads(verdict *found, const event *earlier, const event *later) {

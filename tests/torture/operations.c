@@ -2,56 +2,7 @@
 
 #include "support/require.h"
 
-static void read_shape(actor *self, unsigned shape) {
-    actor_read(self, draw_key(&self->random, shape), 0);
-}
-
-static void read_any(actor *self, unsigned flags) {
-    actor_read(self, draw_any_key(&self->random), flags);
-}
-
-static void invalidate(actor *self, unsigned name) {
-    tandem_bytes text = tandem_str(name_text(name));
-    event *call = actor_begin(self, EVENT_INVALIDATION, name, 0);
-    if (name < KEY_COUNT)
-        history_end(call, tandem_invalidate(view_for(self, name), text));
-    else if (name < FIRST_NAMESPACE)
-        history_end(call, tandem_invalidate_tag(self->views[WHOLE_CACHE], text));
-    else
-        history_end(call, tandem_clear(self->views[name]));
-}
-
-/* A writer often reads what it wrote at once, before its own announcement can have come back. */
-static void maybe_read_back(actor *self, unsigned key) {
-    if (chance(&self->random, 50)) actor_read(self, key, 0);
-}
-
-static void invalidate_key(actor *self, unsigned unused) {
-    (void)unused;
-    unsigned key = draw_any_key(&self->random);
-    invalidate(self, key);
-    maybe_read_back(self, key);
-}
-
-static void invalidate_tag(actor *self, unsigned unused) {
-    (void)unused;
-    invalidate(self, draw_tag(&self->random));
-}
-
-static void clear_namespace(actor *self, unsigned unused) {
-    (void)unused;
-    invalidate(self, FIRST_NAMESPACE + draw(&self->random, NAMESPACE_COUNT));
-}
-
-static void set(actor *self, unsigned unused) {
-    (void)unused;
-    unsigned key = draw_any_key(&self->random);
-    event *call = actor_begin(self, EVENT_SET, key, groups_of(key));
-    call_options room;
-    history_end(call, tandem_set(view_for(self, key), tandem_str(name_text(key)),
-                                 actor_value(self, call), options_for(call, &room)));
-    maybe_read_back(self, key);
-}
+enum { EXPIRING = READ_SHORT_LIVED | READ_TAKES_EXPIRED };
 
 const operation operations[] = {
     {"read", read_shape, SHAPE_PLAIN, 20000, 0, plain_read},
@@ -59,16 +10,40 @@ const operation operations[] = {
     {"read, late tags", read_shape, SHAPE_LATE_TAGGED, 15000, 0, NULL},
     {"read, namespace", read_shape, SHAPE_IN_NAMESPACE, 8000, 0, NULL},
     {"read, inner namespace", read_shape, SHAPE_IN_INNER_NAMESPACE, 8000, 0, NULL},
-    {"read, nested", read_shape, SHAPE_DERIVED, 10000, 0, NULL},
-    {"read, nested twice", read_shape, SHAPE_TWICE_DERIVED, 5000, 0, NULL},
-    {"read, fresh", read_any, READ_FRESH, 4000, 0, NULL},
-    {"get", read_any, READ_NO_LOADER, 10000, 0, NULL},
-    {"get, fresh", read_any, READ_NO_LOADER | READ_FRESH, 2000, 0, NULL},
-    {"invalidate key", invalidate_key, 0, 2000, 80, plain_invalidate},
-    {"invalidate tag", invalidate_tag, 0, 400, 70, NULL},
-    {"clear namespace", clear_namespace, 0, 150, 60, NULL},
-    {"clear", invalidate, WHOLE_CACHE, 30, 25, NULL},
-    {"set", set, 0, 600, 60, NULL},
+    {"read, nested", read_shape, SHAPE_DERIVED, 8000, 0, NULL},
+    {"read, nested twice", read_shape, SHAPE_TWICE_DERIVED, 4000, 0, NULL},
+    {"read, fresh", read_any, READ_FRESH, 2500, 0, NULL},
+    {"read, short TTL", read_any, READ_SHORT_LIVED, 1000, 0, NULL},
+    {"read, stale_ttl", read_any, EXPIRING, 4000, 0, NULL},
+    {"read, stale_ttl, background refresh", read_any, EXPIRING | READ_REFRESHES_LATER, 4000, 0,
+     NULL},
+    {"read, min_version", read_any, READ_MIN_VERSION, 2000, 0, NULL},
+    {"read, skip_local", read_any, READ_SKIPS_L1, 500, 0, NULL},
+    {"read, no_store", read_any, READ_STORES_NOTHING, 500, 0, NULL},
+    {"read, bypass", read_any, READ_BYPASSES, 100, 0, NULL},
+    {"get", read_any, READ_NO_LOADER, 8000, 0, NULL},
+    {"get, fresh", read_any, READ_NO_LOADER | READ_FRESH, 1000, 0, NULL},
+    {"reserve and fill", reserve_and_fill, READ_RESERVES, 3000, 0, NULL},
+    {"batch read", read_batch, 0, 1500, 0, NULL},
+    {"batch read, fresh", read_batch, READ_FRESH, 200, 0, NULL},
+    {"batch get", read_batch, READ_NO_LOADER, 500, 0, NULL},
+    {"async reads", call_async, 0, 500, 0, NULL},
+    {"filtered read", look_up_row, 0, 1500, 0, NULL},
+    {"filtered read, fresh", look_up_row, READ_FRESH, 300, 0, NULL},
+    {"filtered read, absent", look_up_absent_row, 100, 1000, 0, NULL},
+
+    {"invalidate key", invalidate, 0, 800, 80, plain_invalidate},
+    {"invalidate tag", invalidate, FIRST_TAG, 200, 70, NULL},
+    {"clear namespace", invalidate, FIRST_NAMESPACE, 70, 60, NULL},
+    {"clear", invalidate, WHOLE_CACHE, 15, 25, NULL},
+    {"invalidate batch", invalidate_batch, MAX_BATCH, 50, 60, NULL},
+    {"invalidate version", invalidate_version, 0, 150, 60, NULL},
+    {"invalidate version, repeated", invalidate_version, 100, 50, 40, NULL},
+    {"set", set_any, 0, 300, 60, NULL},
+    {"write guard", write_under_guard, 0, 200, 80, NULL},
+    {"async reads and writes", call_async, 2, 60, 60, NULL},
+    {"filter add", insert_row, 0, 150, 80, NULL},
+    {"filter build", build_filter, 10, 50, 90, NULL},
 };
 const size_t operation_count = COUNT_OF(operations);
 _Static_assert(COUNT_OF(operations) <= MAX_OPERATIONS, "the board has no count for some");

@@ -21,17 +21,17 @@ static redisReply *send_command(actor *self, const char *format, ...) {
 void plain_read(actor *self) {
     unsigned key = draw_key(&self->random, SHAPE_PLAIN);
     event *read = actor_begin(self, EVENT_READ, key, 0);
-    read->flags = READ_FROM_REDIS;
     redisReply *reply = send_command(self, "GET %s", name_text(key));
     if (reply && reply->type == REDIS_REPLY_STRING) {
-        actor_end_read(self, read, TANDEM_OK, (tandem_bytes){reply->str, (size_t)reply->len});
+        actor_end_read(self, read, TANDEM_OK, (tandem_bytes){reply->str, (size_t)reply->len},
+                       TANDEM_FROM_REDIS);
     } else {
         event *load = actor_query(self, read);
         sleep_ms(5); /* so that even a short run meets the race dozens of times */
         history_end(load, TANDEM_OK);
         tandem_bytes value = actor_value(self, load);
         freeReplyObject(send_command(self, "SET %s %b", name_text(key), value.data, value.size));
-        actor_end_read(self, read, TANDEM_OK, value);
+        actor_end_read(self, read, TANDEM_OK, value, TANDEM_FROM_LOADER);
     }
     freeReplyObject(reply);
 }

@@ -31,7 +31,8 @@ static void print_judgement(const verdict *found) {
         "hits in Redis after an acknowledgement", "hits after an own invalidation",
         "hits max_staleness after one",           "fresh hits after one",
         "misses that had to share a load",        "reads while Redis was failing",
-        "values checked against their origin"};
+        "hits after a version, or demanding one", "hits in Redis on keys that get guards",
+        "new rows read through a ready filter",   "values checked against their origin"};
     printf("%-52s %10s %10s %10s\n", "Reads", "judged", "close", "broken");
     for (promise which = 0; which < PROMISE_COUNT; which++) {
         const tally *counts = &found->tallies[which];

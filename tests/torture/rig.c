@@ -10,7 +10,7 @@
 
 /* Only the pages that are used take memory, so the history's room is generous. A run ends with the
  * fault that is under way, and an operation makes more events when Redis is down. */
-enum { SPARE_SECONDS = 120, EVENTS_PER_OPERATION = 6 };
+enum { SPARE_SECONDS = 120, EVENTS_PER_OPERATION = 8 };
 
 _Noreturn void rig_give_up(const rig *run, const char *reason) {
     print_notes(run->past, now_ns() - MILLISECOND * PATIENCE_MS * 2, now_ns());
@@ -46,6 +46,7 @@ static void share_board(rig *run) {
     run->past = history_of(run->shared);
     history_init(run->past, capacity, (int64_t)options->staleness_ms);
     FORMAT(run->shared->url, "%s", run->topology ? run->topology->url : run->servers[0]->url);
+    for (unsigned key = 0; key < KEY_COUNT; key++) run->shared->versions[key] = is_important(key);
     run->shared->seed = options->seed;
     run->shared->rate = options->rate;
     run->shared->threads = options->threads;

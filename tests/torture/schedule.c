@@ -64,6 +64,7 @@ static void play(rig *run, schedule *plan, size_t card, uint64_t *random) {
     bool has_companion = draw_companion(plan, card, random, &companion);
     event *round = history_begin(run->past, (event){.kind = EVENT_FAULT});
     round->flags = plan->faults[card]->flags & (has_companion ? FAULT_DEPOSES : UINT16_MAX);
+    if (card >= plan->client_count) round->flags |= FAULT_ON_SERVER;
     strike first = inject(run, plan, card, random), second = {0};
     if (has_companion) second = inject(run, plan, companion, random);
     dwell(run, random, 4); /* at the default, a quarter of them outlast a lease */

@@ -21,12 +21,6 @@ static finding examine(const history_index *index, table which, const event *rea
     return result;
 }
 
-/* Until the reader has learned of a failover, only what was acknowledged before that binds it. */
-static int64_t allow_for_failover(const history_index *index, const event *read, int64_t bound_ns) {
-    entry failover = index_find(index, UNAWARE, read->instance, 0, bound_ns);
-    return failover.rank_ns > read->began_ns ? failover.time_ns : bound_ns;
-}
-
 static void hold_to(verdict *found, promise which, const event *read, int64_t bound_ns) {
     const history_index *index = &found->index;
     if (which != P2) bound_ns = allow_for_failover(index, read, bound_ns);
@@ -52,9 +46,8 @@ static void measure(verdict *found, const event *read) {
         found->stalest_ns = read->began_ns - killer.time_ns;
 }
 
-void judge_staleness(verdict *found, const event *read, const event *origin) {
-    if (read->flags & READ_FROM_REDIS && origin->cause != id_of(found->index.past, read))
-        hold_to(found, P1, read, read->began_ns);
+void judge_staleness(verdict *found, const event *read) {
+    if (read->tier == TANDEM_FROM_REDIS) hold_to(found, P1, read, read->began_ns);
     hold_to(found, P2, read, read->began_ns);
     hold_to(found, P3, read, read->began_ns - found->index.past->max_staleness_ns);
     if (read->flags & READ_FRESH) hold_to(found, P4, read, read->began_ns);

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <tandem/filter.h>
 #include <unistd.h>
 
 enum { WATCH_PERIOD_MS = 10, FLUSH_TIMEOUT_MS = 50, LONGEST_BURST_MS = 20, WRITE_STORM = 5 };
@@ -20,7 +21,7 @@ typedef struct worker {
     unsigned number;
     uint16_t instance;
     bool is_forked;
-    tandem_cache *views[NAME_COUNT];
+    handles cache;
     pid_t child;
 
     tandem_stats seen;
@@ -40,7 +41,7 @@ static bool is_stopping(void) {
 
 static unsigned weight_in_round(size_t kind, uint64_t round) {
     const operation *row = &operations[kind];
-    if (process.shared->plain) return row->run_plain ? row->weight : 0;
+    if (process.shared->plain) return row->run_plain ? (row->write_rounds_percent ? 1 : 9) : 0;
     if (!row->write_rounds_percent) return row->weight;
     uint64_t random = branch(branch(process.shared->seed, round), kind);
     bool is_in = chance(&random, row->write_rounds_percent);
@@ -48,12 +49,20 @@ static unsigned weight_in_round(size_t kind, uint64_t round) {
     return chance(&random, 25) ? WRITE_STORM * row->weight : row->weight;
 }
 
-static void run_one(actor *self) {
-    unsigned bounds[MAX_OPERATIONS] = {0}, total = 0;
-    uint64_t round = self->shared->round;
-    for (size_t i = 0; i < operation_count; i++) bounds[i] = total += weight_in_round(i, round);
-    unsigned drawn = draw(&self->random, total);
-    for (self->operation = 0; bounds[self->operation] <= drawn;) self->operation++;
+/* The operations' weights in a round, each added to those before it. */
+typedef struct mix {
+    uint64_t round;
+    unsigned total, bounds[MAX_OPERATIONS];
+} mix;
+
+static void run_one(actor *self, mix *weights) {
+    if (!weights->total || weights->round != self->shared->round) {
+        *weights = (mix){.round = self->shared->round};
+        for (size_t i = 0; i < operation_count; i++)
+            weights->bounds[i] = weights->total += weight_in_round(i, weights->round);
+    }
+    unsigned drawn = draw(&self->random, weights->total);
+    for (self->operation = 0; weights->bounds[self->operation] <= drawn;) self->operation++;
     const operation *row = &operations[self->operation];
     if (self->shared->plain)
         row->run_plain(self);
@@ -64,14 +73,16 @@ static void run_one(actor *self) {
 
 static void *act(void *argument) {
     actor *self = argument;
+    mix weights = {0};
     int64_t interval_ns = 1000 * MILLISECOND * WORKER_COUNT * (int64_t)self->shared->threads /
                           (int64_t)self->shared->rate;
     for (int64_t due_ns = now_ns(); !is_stopping(); due_ns += interval_ns) {
         int64_t earliest_ns = now_ns() - LONGEST_BURST_MS * MILLISECOND;
         if (due_ns < earliest_ns) due_ns = earliest_ns;
         sleep_past(due_ns / MILLISECOND - 1);
-        run_one(self);
+        run_one(self, &weights);
     }
+    tandem_async_close(self->async);
     if (self->connection) redisFree(self->connection);
     free(self);
     return NULL;
@@ -84,7 +95,7 @@ static pthread_t start_actor(unsigned thread_number) {
     self->worker = process.number;
     self->instance = process.instance;
     self->random = branch(branch(~process.shared->seed, process.instance), thread_number);
-    self->views = process.views;
+    self->cache = &process.cache;
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, act, self) == 0);
     return thread;
@@ -101,7 +112,7 @@ static event *begin(event_kind kind, uint16_t flags) {
 /* One that succeeds acknowledges all that was queued before it. */
 static tandem_status flush(int64_t timeout_ms) {
     event *call = begin(EVENT_FLUSH, process.flush_flags);
-    tandem_status status = tandem_flush(process.views[WHOLE_CACHE], timeout_ms);
+    tandem_status status = tandem_flush(process.cache.views[WHOLE_CACHE], timeout_ms);
     history_end(call, status);
     process.owes_flush = status != TANDEM_OK;
     if (status == TANDEM_OK) process.flush_flags = 0;
@@ -116,7 +127,8 @@ static bool shows_trouble(const tandem_stats *now, const tandem_stats *before) {
 
 static void watch(void) {
     int64_t began_ns = now_ns();
-    const tandem_stats now = tandem_get_stats(process.views[WHOLE_CACHE]), seen = process.seen;
+    const tandem_stats now = tandem_get_stats(process.cache.views[WHOLE_CACHE]),
+                       seen = process.seen;
 #define ADD_TO_TOTAL(name) process.shared->name += now.name - seen.name;
     TOTALS(ADD_TO_TOTAL)
     bool resubscribed = now.sessions != seen.sessions;
@@ -160,14 +172,13 @@ static void tend_child(void) {
     if (process.child) return;
     process.is_forked = true;
     become_an_instance();
-    process.seen = tandem_get_stats(process.views[WHOLE_CACHE]);
+    process.seen = tandem_get_stats(process.cache.views[WHOLE_CACHE]);
     serve();
     _exit(0);
 }
 
-/* With one thread there is no flight to share, so a worker without L1 gets all hits from Redis. */
 static void serve(void) {
-    unsigned count = process.number == WORKER_WITHOUT_L1 ? 1 : (unsigned)process.shared->threads;
+    unsigned count = (unsigned)process.shared->threads;
     pthread_t *threads = allocate(count * sizeof *threads);
     for (unsigned i = 0; i < count; i++) threads[i] = start_actor(i);
     for (; !is_stopping(); sleep_ms(WATCH_PERIOD_MS)) {
@@ -192,18 +203,24 @@ static void open_cache(void) {
     config.max_staleness_ms = history_of(process.shared)->max_staleness_ns / MILLISECOND;
     config.wait_timeout_ms = 10 * config.max_staleness_ms; /* as by default */
     if (process.number == WORKER_WITHOUT_L1) config.local_ttl_ms = 0;
-    if (tandem_open(&config, &process.views[WHOLE_CACHE]) != TANDEM_OK)
+    if (process.number == WORKER_WITH_LOAD_LIMIT) config.max_concurrent_loads = 3;
+    if (tandem_open(&config, &process.cache.views[WHOLE_CACHE]) != TANDEM_OK)
         give_up("P6 broken: the cache did not open: %s", tandem_last_error());
     for (unsigned name = FIRST_NAMESPACE; name < WHOLE_CACHE; name++)
-        REQUIRE(tandem_namespace(process.views[home_of(name)], tandem_str(name_text(name)),
-                                 &process.views[name]) == TANDEM_OK);
+        REQUIRE(tandem_namespace(process.cache.views[home_of(name)], bytes_of(name),
+                                 &process.cache.views[name]) == TANDEM_OK);
+    REQUIRE(tandem_namespace(process.cache.views[WHOLE_CACHE], tandem_str("new"),
+                             &process.cache.filtered) == TANDEM_OK);
+    REQUIRE(tandem_filter_open(process.cache.filtered, &process.cache.filter) == TANDEM_OK);
 }
 
 static void close_cache(void) {
     if (flush(PATIENCE_MS) != TANDEM_OK)
         give_up("P6 broken: Redis is back, but %s", tandem_last_error());
+    tandem_filter_close(process.cache.filter);
+    REQUIRE(tandem_close(process.cache.filtered) == TANDEM_OK);
     for (unsigned name = FIRST_NAMESPACE; name <= WHOLE_CACHE; name++)
-        REQUIRE(tandem_close(process.views[name]) == TANDEM_OK);
+        REQUIRE(tandem_close(process.cache.views[name]) == TANDEM_OK);
 }
 
 int main(int argc, char **argv) {
