@@ -123,7 +123,7 @@ bool redis_supplies(sim_name key) {
 
 bool l1_answers(sim_instance *instance, sim_name key) {
     const sim_call *get = READ(instance, .name = key, .no_loader = true);
-    return get->maker && get->task.need != TANDEM_NEED_REDIS;
+    return get->maker && get->source == TANDEM_FROM_LOCAL;
 }
 
 /* ---- The network ---- */

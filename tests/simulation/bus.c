@@ -97,6 +97,8 @@ void sim_hear_next(sim_instance *instance) {
         sim_trace("  %c hears a pong", instance->letter);
         tandem_session_confirm(&instance->engine, bus->heartbeat_sent_ms);
         bus->awaits_pong = false;
+        if (world.sharded && bus->trips_sent && instance->routes[world.bus_shard] == bus->server)
+            instance->invalidated_on[world.bus_shard] = true;
         finish_trips(&bus->trips_sent);
         ping_if_wanted(bus);
     }

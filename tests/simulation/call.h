@@ -25,6 +25,7 @@ typedef enum sim_name {
 #define WITH(name) (1U << (name))
 #define SIM_TAGS (WITH(TAG_T) | WITH(TAG_U))
 #define SIM_MAX_PARTS 4
+#define SIM_MAX_BATCH 3
 #define SIM_MAX_CALLS 1024
 
 /* The database: how many commits each name has had. */
@@ -37,7 +38,9 @@ typedef struct sim_value {
     unsigned names;    /* that cover it */
     sim_versions seen; /* when its load began, or its `set` returned */
     bool absent;
-    bool vague; /* it is built on a "not found", and so may have more tags than `names` */
+    bool vague;       /* it is built on a "not found", and so may have more tags than `names` */
+    bool secret;      /* it is for its own caller alone */
+    uint64_t version; /* that was stated for it, as in tandem_ask */
     const struct sim_call *parts[SIM_MAX_PARTS]; /* that made the values that it is built from */
     size_t part_count;
 } sim_value;
@@ -50,9 +53,26 @@ typedef struct sim_ask {
     bool no_loader;
     bool slow; /* its loader runs until sim_finish_load() */
     struct sim_call *inside;
+
+    uint64_t ttl_ms, stale_ttl_ms; /* 0: the cache's */
+    bool refreshes;
+    bool skip_local, no_store, bypass, declines;
+    bool versioned;    /* it states the row's version, which is its number of commits */
+    uint32_t lag;      /* and its loader reads a row that is this many commits old */
+    bool wants_latest; /* min_version is the row's */
+    uint64_t repeat_after_ms;
+    struct sim_call *guard; /* that a commit is made under, or that is ended */
 } sim_ask;
 
-typedef enum { CALL_READ, CALL_INVALIDATE, CALL_SET } sim_verb;
+/* Every write but CALL_COMMIT commits and then invalidates. */
+typedef enum {
+    CALL_READ,
+    CALL_INVALIDATE,
+    CALL_SET,
+    CALL_GUARD,
+    CALL_UNGUARD,
+    CALL_COMMIT
+} sim_verb;
 
 typedef struct sim_call {
     sim_task task;
@@ -61,14 +81,18 @@ typedef struct sim_call {
     uint32_t id;
     bool loading, loaded, ended;
     tandem_status status;
+    tandem_source source;
+    tandem_db_route route; /* that its loader was given */
     sim_value made;
     const struct sim_call *maker; /* of the value that it read */
 
-    sim_event loader; /* for whoever runs a slow one */
+    sim_event loader; /* for whoever runs a slow one, or a transaction */
     struct sim_facts *facts;
     tandem_bytes tags[2];
     tandem_ask engine_ask;
     tandem_buffer value;
+    tandem_hold hold;
+    struct sim_batch *batch; /* that it is the first of */
     union {
         tandem_read read;
         tandem_write write;
@@ -88,6 +112,12 @@ const char *sim_text_of(sim_name name);
 
 /* The call runs when the timeline does, and is kept until sim_forget_calls(). */
 sim_call *sim_begin(sim_instance *instance, sim_verb verb, sim_ask ask);
+
+/* Reads that begin with one survey of Redis. They are the next `count` of the service's calls. */
+void sim_begin_batch(sim_instance *instance, const sim_ask *asks, size_t count);
+
+/* As if the guard's process had died: it is neither renewed nor ended. */
+void sim_abandon_guard(sim_call *guard);
 
 /* Ends a slow loader with a value, with TANDEM_NOT_FOUND or with an error. */
 void sim_finish_load(sim_call *call, tandem_status status);

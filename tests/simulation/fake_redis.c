@@ -1,5 +1,6 @@
 #include "simulation/fake_redis.h"
 
+#include "base/clock.h"
 #include "redis/slots.h"
 #include "support/require.h"
 
@@ -82,12 +83,14 @@ bool fake_delete(fake_redis *redis, tandem_bytes name) {
     return found;
 }
 
-static void add(fake_redis *redis, tandem_bytes name, tandem_bytes value, uint64_t expires_ms) {
+static fake_key *add(fake_redis *redis, tandem_bytes name, tandem_bytes value,
+                     uint64_t expires_ms) {
     fake_key *key = allocate(sizeof *key + name.size);
     key->expires_ms = expires_ms;
     tandem_builder_add(&key->value, value);
     memcpy(key->name, name.data, name.size);
     HASH_ADD_KEYPTR(hh, redis->keys, key->name, name.size, key);
+    return key;
 }
 
 void fake_flush(fake_redis *redis) {
@@ -162,7 +165,8 @@ static redisReply *del(fake_redis *redis, const fake_command *command) {
 
 static redisReply *pttl(fake_redis *redis, const fake_command *command) {
     const fake_key *key = find(redis, command->words[1]);
-    return fake_integer(key ? (long long)(key->expires_ms - redis->now_ms) : -2);
+    if (!key || key->expires_ms == TANDEM_NEVER) return fake_integer(key ? -1 : -2);
+    return fake_integer((long long)(key->expires_ms - redis->now_ms));
 }
 
 static redisReply *pexpire(fake_redis *redis, const fake_command *command) {
@@ -181,6 +185,83 @@ static redisReply *publish(fake_redis *redis, const fake_command *command) {
     return fake_integer(1);
 }
 
+static redisReply *decimal(uint64_t number) {
+    char digits[TANDEM_DECIMAL_SIZE];
+    return fake_text(REDIS_REPLY_STRING, tandem_decimal(number, digits));
+}
+
+static redisReply *tell_time(fake_redis *redis, const fake_command *command) {
+    (void)command;
+    redisReply *reply = fake_array(2);
+    reply->element[0] = decimal(redis->now_ms / 1000);
+    reply->element[1] = decimal(redis->now_ms % 1000 * 1000);
+    return reply;
+}
+
+/* ---- Sorted sets: the value is an array of members ---- */
+
+typedef struct member {
+    long long score;
+    char text[56];
+} member;
+
+static member *members_of(const fake_key *key, size_t *count) {
+    *count = key ? key->value.buffer.size / sizeof(member) : 0;
+    return key ? (member *)key->value.buffer.data : NULL;
+}
+
+static int compare_members(const void *left, const void *right) {
+    const member *a = left, *b = right;
+    return a->score == b->score ? strcmp(a->text, b->text) : a->score < b->score ? -1 : 1;
+}
+
+static bool remove_member(fake_key *key, tandem_bytes text) {
+    size_t count;
+    member *members = members_of(key, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!tandem_bytes_equal(tandem_str(members[i].text), text)) continue;
+        members[i] = members[count - 1];
+        key->value.buffer.size -= sizeof(member);
+        return true;
+    }
+    return false;
+}
+
+static redisReply *zadd(fake_redis *redis, const fake_command *command) {
+    member added = {.score = fake_number(command->words[2])};
+    REQUIRE(command->words[3].size < sizeof added.text);
+    memcpy(added.text, command->words[3].data, command->words[3].size);
+    fake_key *key = find(redis, command->words[1]);
+    if (!key) key = add(redis, command->words[1], tandem_str(""), TANDEM_NEVER);
+    bool is_new = !remove_member(key, command->words[3]);
+    tandem_builder_add(&key->value, (tandem_bytes){&added, sizeof added});
+    return fake_integer(is_new);
+}
+
+static redisReply *zrem(fake_redis *redis, const fake_command *command) {
+    fake_key *key = find(redis, command->words[1]);
+    long long count = 0;
+    for (size_t i = 2; i < command->count; i++) count += remove_member(key, command->words[i]);
+    if (key && !key->value.buffer.size) drop(redis, key);
+    return fake_integer(count);
+}
+
+static redisReply *zrange(fake_redis *redis, const fake_command *command) {
+    REQUIRE(is_at(command, 2, "0") && is_at(command, 4, "WITHSCORES"));
+    size_t count;
+    member *members = members_of(find(redis, command->words[1]), &count);
+    if (count) qsort(members, count, sizeof *members, compare_members);
+    count = tandem_min(count, (size_t)fake_number(command->words[3]) + 1);
+    redisReply *reply = fake_array(2 * count);
+    for (size_t i = 0; i < count; i++) {
+        reply->element[2 * i] = fake_text(REDIS_REPLY_STRING, tandem_str(members[i].text));
+        reply->element[2 * i + 1] = decimal((uint64_t)members[i].score);
+    }
+    return reply;
+}
+
+/* ---- The table ---- */
+
 static const struct {
     const char *verb;
     size_t least_words;
@@ -192,7 +273,9 @@ static const struct {
     {"MGET", 2, false, mget},        {"PEXPIRE", 3, false, pexpire},
     {"PTTL", 2, false, pttl},        {"PUBLISH", 3, false, publish},
     {"SET", 3, true, set},           {"SETRANGE", 4, true, setrange},
-    {"SPUBLISH", 3, false, publish},
+    {"SPUBLISH", 3, false, publish}, {"TIME", 1, false, tell_time},
+    {"ZADD", 4, true, zadd},         {"ZRANGE", 5, false, zrange},
+    {"ZREM", 3, false, zrem},
 };
 
 redisReply *fake_run(fake_redis *redis, const fake_command *command) {

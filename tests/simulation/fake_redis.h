@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "redis/batch.h"
 
-#define FAKE_MAX_WORDS 64
+#define FAKE_MAX_WORDS 80
 #define FAKE_ANY_SLOT (-1)
 
 typedef struct fake_key {

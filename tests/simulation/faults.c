@@ -129,26 +129,30 @@ static void depose(void) { replace(SIM_DEPOSE); }
 
 /* ---- Choosing ---- */
 
-static void (*const faults[])(void) = {
-    pause_process,
-    isolate,
-    cut_subscription,
-    stall_subscription,
-    silence_subscription,
-    bar_subscription,
-    evict,
-    flush,
-    fill_memory,
-    restart,
-    promote,
-    depose,
+static const struct {
+    void (*strike)(void);
+    bool loses_keys;
+} faults[] = {
+    {pause_process, false},
+    {isolate, false},
+    {cut_subscription, false},
+    {stall_subscription, false},
+    {silence_subscription, false},
+    {bar_subscription, false},
+    {evict, true},
+    {flush, true},
+    {fill_memory, true},
+    {restart, true},
+    {promote, true},
+    {depose, true},
 };
 
 static void strike(sim_event *event) {
     unsigned kind = sim_draw(COUNT_OF(faults));
     if (trouble.kinds & 1U << kind) {
         world.disturbances++;
-        faults[kind]();
+        if (faults[kind].loses_keys) world.forgot_ms = timeline.now_ms;
+        faults[kind].strike();
     } else if (sim_chance(15)) {
         repair(victim("is repaired"));
         any_primary()->redis.full = false;
@@ -167,8 +171,10 @@ void faults_start(void) {
     trouble.slow_ms = 8U << sim_draw(6);
     trouble.salt = sim_draw(1U << 30);
     trouble.kinds = 0;
+    world.may_forget = sim_chance(65);
     for (size_t kind = 0; kind < COUNT_OF(faults) && !calm; kind++)
-        trouble.kinds |= (unsigned)sim_chance(25) << kind;
+        if (sim_chance(30) && (world.may_forget || !faults[kind].loses_keys))
+            trouble.kinds |= 1U << kind;
     trouble.gap_ms = 16U << sim_draw(5);
     /* Each ends in clears: see workload.c for their cost. */
     trouble.successions_left = !world.sharded ? 4 : sim_chance(15) ? 2 : 0;

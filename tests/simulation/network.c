@@ -14,11 +14,11 @@ static const char *name_of(const tandem_command *command) {
     static const struct {
         const tandem_script *script;
         const char *name;
-    } scripts[] = {{&tandem_script_stamps, "stamps"},
-                   {&tandem_script_lease, "lease"},
-                   {&tandem_script_renew, "renew"},
-                   {&tandem_script_fill, "fill"},
-                   {&tandem_script_erase, "erase"}};
+    } scripts[] = {{&tandem_script_stamps, "stamps"},     {&tandem_script_lease, "lease"},
+                   {&tandem_script_renew, "renew"},       {&tandem_script_fill, "fill"},
+                   {&tandem_script_erase, "erase"},       {&tandem_script_floor, "floor"},
+                   {&tandem_script_header, "header"},     {&tandem_script_guard, "guard"},
+                   {&tandem_script_schedule, "schedule"}, {&tandem_script_due, "due"}};
     for (size_t i = 0; i < COUNT_OF(scripts); i++)
         if (scripts[i].script == command->script) return scripts[i].name;
     return command->verb ? command->verb : "script";

@@ -1,24 +1,14 @@
 #include "simulation/oracle.h"
 
-/* In the order of the promises. */
-enum { NO_RESURRECTION, OWN_WRITES, BOUNDED_STALENESS, FRESH_ON_DEMAND, FLOORS };
-
-/* What the oracle knows of a call. */
-typedef struct sim_facts {
-    uint64_t began_ms;
-    uint64_t disturbances; /* when it began */
-    bool began_calm;
-    sim_versions floors[FLOORS]; /* of a read: the oldest that each promise allows it */
-    uint32_t version;            /* that a write committed */
-    uint64_t acknowledged_ms;    /* of a write; 0 until it is */
-} sim_facts;
-
 static struct {
     sim_versions database;
     const sim_call *last_load[SIM_KEYS];
+    bool may_load_twice; /* some call had an option that allows it */
 } model;
 
 void oracle_reset(void) { memset(&model, 0, sizeof model); }
+
+uint64_t oracle_version_of(sim_name key) { return model.database.of[key] + 1; }
 
 /* ---- Values ---- */
 
@@ -58,7 +48,9 @@ static bool suits(const sim_call *maker, const sim_ask *ask) {
 static void notice_retries(void) {
     for (size_t i = 0; i < service.count; i++) {
         sim_call *call = service.calls[i];
-        if (call->verb == CALL_READ || !call->ended || call->facts->acknowledged_ms) continue;
+        if (call->verb == CALL_READ || call->verb == CALL_COMMIT || !call->ended ||
+            call->facts->acknowledged_ms)
+            continue;
         const sim_instance *instance = call->task.instance;
         if (!instance->engine.queue.length && !instance->lost_invalidations &&
             instance->misled_until_ms < timeline.now_ms)
@@ -76,6 +68,13 @@ static void end_write(sim_call *call) {
         call->facts->acknowledged_ms = timeline.now_ms;
 }
 
+/* A commit under a guard needs no invalidation. */
+static void commit_under(const sim_call *guard, sim_facts *commit) {
+    if (guard->status == TANDEM_OK && guard->facts->acknowledged_ms && !world.may_forget &&
+        timeline.now_ms < guard->facts->began_ms + SURE_GUARD_LIFE_MS)
+        commit->acknowledged_ms = timeline.now_ms;
+}
+
 /* ---- Reads ---- */
 
 static void raise_floor(sim_versions *floor, const sim_call *write) {
@@ -86,24 +85,27 @@ static void raise_floor(sim_versions *floor, const sim_call *write) {
 /* An instance is promised nothing of others' writes until it has learned of a deposed primary. */
 static void set_floors(const sim_call *read) {
     const sim_instance *instance = read->task.instance;
+    const tandem_settings *settings = &instance->engine.settings;
     sim_versions *floors = read->facts->floors;
     notice_retries();
     for (size_t i = 0; i < service.count; i++) {
         const sim_call *write = service.calls[i];
         if (write->verb == CALL_READ || !write->ended) continue;
-        if (write->task.instance == instance) raise_floor(&floors[OWN_WRITES], write);
+        if (write->task.instance == instance && write->verb != CALL_COMMIT)
+            raise_floor(&floors[OWN_WRITES], write);
         uint64_t since_ms = tandem_max(write->facts->acknowledged_ms, instance->misled_until_ms);
         if (!write->facts->acknowledged_ms || since_ms > timeline.now_ms) continue;
         raise_floor(&floors[NO_RESURRECTION], write);
         if (read->ask.fresh || read->ask.inside) raise_floor(&floors[FRESH_ON_DEMAND], write);
-        if (since_ms + instance->engine.local.max_staleness_ms <= timeline.now_ms)
+        if (since_ms + settings->local.max_staleness_ms + settings->outage_staleness_ms <=
+            timeline.now_ms)
             raise_floor(&floors[BOUNDED_STALENESS], write);
     }
 }
 
 /* The first promise that giving this value would break, or FLOORS. */
 static size_t promise_against(const sim_call *read, const sim_call *maker) {
-    size_t promise = read->task.need == TANDEM_NEED_REDIS ? NO_RESURRECTION : OWN_WRITES;
+    size_t promise = read->source == TANDEM_FROM_REDIS ? NO_RESURRECTION : OWN_WRITES;
     while (promise < FLOORS && killer_of(maker, &read->facts->floors[promise]) == SIM_NAMES)
         promise++;
     return promise;
@@ -131,19 +133,29 @@ static void check_absence(const sim_call *read) {
     sim_fail("P1 to P4: read #%u got a dead \"not found\"", read->id);
 }
 
+static bool may_give(const sim_call *read, tandem_status status) {
+    const tandem_limits *limits = &read->task.instance->engine.limiter.limits;
+    if (status == TANDEM_MISS) return read->ask.no_loader || read->ask.refreshes;
+    if (status == TANDEM_OVERLOADED) return limits->running || limits->per_second;
+    return status == TANDEM_OUTDATED ? read->ask.wants_latest : status == TANDEM_LOAD_FAILED;
+}
+
 static void end_read(const sim_call *read) {
     if (read->status == TANDEM_OK)
         check_value(read);
     else if (read->status == TANDEM_NOT_FOUND)
         check_absence(read);
-    else if (read->status != (read->ask.no_loader ? TANDEM_MISS : TANDEM_LOAD_FAILED))
+    else if (!may_give(read, read->status))
         sim_fail("P6: read #%u gave no answer", read->id);
+    oracle_check_options_of_read(read);
 }
 
 static void build_on(sim_value *outer, const sim_call *read) {
-    outer->names |= read->ask.tags;
+    outer->names |= read->loaded ? read->made.names & SIM_TAGS : read->ask.tags;
+    outer->vague |= read->made.vague;
     outer->vague |= read->maker ? read->maker->made.vague : read->status == TANDEM_NOT_FOUND;
     if (!read->maker) return;
+    outer->secret |= read->maker->made.secret;
     REQUIRE(outer->part_count < SIM_MAX_PARTS);
     outer->parts[outer->part_count++] = read->maker;
     outer->names |= read->maker->made.names & SIM_TAGS;
@@ -151,7 +163,9 @@ static void build_on(sim_value *outer, const sim_call *read) {
 
 /* ---- One load ---- */
 
+/* Until its heartbeat has noticed a lost root, an instance drops the fills that need trust. */
 static bool is_at_ease(const sim_instance *instance) {
+    if (timeline.now_ms < world.forgot_ms + instance->engine.local.max_staleness_ms) return false;
     const sim_bus *bus = &instance->bus;
     return instance->engine.session.id && bus->generation == instance->generation && !bus->inbox &&
            !bus->silent && !instance->engine.queue.length && !instance->lost_invalidations &&
@@ -176,8 +190,9 @@ static uint64_t count_disturbances(void) {
 
 static bool is_undisturbed(const sim_call *call) {
     const tandem_settings *settings = &call->task.instance->engine.settings;
-    uint64_t patience_ms = tandem_min(tandem_min(settings->wait_timeout_ms, settings->max_load_ms),
-                                      tandem_min(settings->ttl_ms, settings->not_found_ttl_ms) / 2);
+    uint64_t patience_ms =
+        tandem_min(tandem_min(settings->wait_timeout_ms, settings->max_load_ms),
+                   tandem_min(call->engine_ask.ttl_ms, settings->not_found_ttl_ms) / 2);
     return call->facts->began_calm && call->facts->disturbances == count_disturbances() &&
            timeline.now_ms < call->facts->began_ms + patience_ms;
 }
@@ -186,9 +201,18 @@ void oracle_load_begins(sim_call *call) {
     const sim_call *other = model.last_load[call->ask.name];
     model.last_load[call->ask.name] = call;
     call->made.seen = model.database;
-    if (!other || !is_undisturbed(call) || !is_undisturbed(other)) return;
-    if (other->loading || (!tandem_is_error(other->read.status) && suits(other, &call->ask) &&
-                           has_tags(other, &call->ask)))
+    if (call->ask.versioned) {
+        uint64_t version = oracle_version_of(call->ask.name);
+        call->made.version = version - tandem_min(call->ask.lag, version - 1);
+    }
+    oracle_check_options_of_load(call);
+    if (!other || model.may_load_twice || !is_undisturbed(call) || !is_undisturbed(other)) return;
+    if ((call->ask.refreshes || other->ask.refreshes) &&
+        !(call->ask.refreshes && other->ask.refreshes && other->loading))
+        return;
+    bool is_kept = other->route == TANDEM_USE_PRIMARY; /* a late tag may disprove another route */
+    if (other->loading || (is_kept && !tandem_is_error(other->read.status) &&
+                           suits(other, &call->ask) && has_tags(other, &call->ask)))
         sim_fail("P5: #%u loads what #%u has loaded or is loading", call->id, other->id);
 }
 
@@ -199,15 +223,22 @@ void oracle_call_begins(sim_call *call) {
     *call->facts = (sim_facts){
         .began_ms = timeline.now_ms, .disturbances = count_disturbances(), .began_calm = is_calm()};
     call->made.names = names_over(&call->ask);
+    const sim_ask *ask = &call->ask;
+    call->made.secret = ask->no_store || ask->bypass || ask->declines;
+    model.may_load_twice |= call->made.secret || ask->lag || ask->wants_latest ||
+                            ask->repeat_after_ms || call->verb == CALL_GUARD;
     if (call->verb == CALL_READ) {
         set_floors(call);
-    } else {
-        call->facts->version = ++model.database.of[call->ask.name];
-        world.disturbances++;
+        return;
     }
+    call->facts->version = ++model.database.of[ask->name];
+    if (ask->versioned) call->made.version = oracle_version_of(ask->name);
+    if (call->verb == CALL_COMMIT) commit_under(ask->guard, call->facts);
+    world.disturbances++;
 }
 
 void oracle_call_ends(sim_call *call) {
+    call->facts->ended_ms = timeline.now_ms;
     if (call->verb == CALL_READ)
         end_read(call);
     else

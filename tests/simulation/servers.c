@@ -33,6 +33,7 @@ void sim_replace(sim_server *primary, sim_succession how) {
     primary->deposed = how == SIM_DEPOSE;
     primary->restarted = how == SIM_RESTART ? successor : NULL;
     primary->dead = !primary->deposed;
+    world.may_forget = true;
     for (size_t i = 0; primary->deposed && i < SIM_INSTANCES; i++)
         world.instances[i]->misled_until_ms = TANDEM_NEVER;
     world.disturbances++;

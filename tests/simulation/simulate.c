@@ -26,12 +26,22 @@ static tandem_settings any_settings(void) {
     if (sim_chance(20)) settings.local_ttl_ms = any_duration();
     if (sim_chance(20)) settings.wait_timeout_ms = any_duration();
     if (sim_chance(10)) settings.max_load_ms = 1 + any_duration();
+    if (sim_chance(25)) {
+        settings.ttl_ms = 1 + sim_draw(300);
+        settings.stale_ttl_ms = perhaps_up_to(100) + any_duration();
+        settings.refresh_ahead_percent = perhaps_up_to(90);
+    }
+    if (sim_chance(10))
+        settings.limits = (tandem_limits){perhaps_up_to(3), perhaps_up_to(100), sim_draw(8)};
+    if (sim_chance(10)) settings.outage_staleness_ms = any_duration();
+    if (sim_chance(10)) settings.replica_lag_ms = 1 + sim_draw(200);
+    settings.guarded_reads_wait = sim_chance(50);
     return settings;
 }
 
 static bool has_recovered(void) {
     for (size_t i = 0; i < service.count; i++)
-        if (!service.calls[i]->ended) return false;
+        if (!service.calls[i]->ended || service.calls[i]->hold.listed) return false;
     for (size_t i = 0; i < SIM_INSTANCES; i++) {
         const sim_instance *instance = world.instances[i];
         if (instance->background || instance->engine.queue.length || !instance->bus.attached)
@@ -49,7 +59,8 @@ static void await_recovery(void) {
 
 /* Finds a dead value that no call of the workload happened to ask for. */
 static void read_everything(void) {
-    sim_run_for(world.instances[0]->engine.local.max_staleness_ms);
+    const tandem_settings *settings = &world.instances[0]->engine.settings;
+    sim_run_for(settings->local.max_staleness_ms + settings->outage_staleness_ms);
     for (size_t i = 0; i < SIM_INSTANCES; i++)
         for (sim_name key = 0; key < SIM_KEYS; key++)
             sim_begin(world.instances[i], CALL_READ,

@@ -11,7 +11,6 @@ static void step(sim_event *event) {
     sim_task *task = TANDEM_OWNER(event, sim_task, event);
     if (task->waits) task->waits = task->woken = false;
     tandem_need need = task->op->step(task->op, timeline.now_ms);
-    if (need != TANDEM_NEED_NOTHING) task->need = need;
     if (need == TANDEM_NEED_REDIS) {
         sim_send(task);
     } else if (need == TANDEM_NEED_TRIP) {

@@ -9,6 +9,7 @@ static struct {
     unsigned chase, write, set, tag_write, clear;
     unsigned tags, late_tags, fresh, no_loader, other_schema;
     unsigned nested, slow, absent, failing;
+    unsigned batch, mode, versioned, guard, repeat;
 } mix;
 
 static sim_event next_call;
@@ -21,16 +22,34 @@ static sim_ask any_ask(sim_name key) {
     sim_ask ask = {.name = key, .slow = true};
     ask.tags = any_tags(mix.tags);
     ask.schema = sim_chance(mix.other_schema);
+    ask.versioned = sim_chance(mix.versioned);
+    return ask;
+}
+
+static sim_ask any_read(sim_name key) {
+    sim_ask ask = any_ask(key);
+    ask.late_tags = any_tags(mix.late_tags);
+    ask.fresh = sim_chance(mix.fresh);
+    ask.no_loader = sim_chance(mix.no_loader);
+    ask.skip_local = sim_chance(mix.mode);
+    ask.no_store = sim_chance(mix.mode);
+    ask.declines = sim_chance(mix.mode);
+    ask.lag = ask.versioned && sim_chance(30) ? 1 + sim_draw(2) : 0;
+    ask.wants_latest = sim_chance(mix.versioned / 4);
     return ask;
 }
 
 static void begin_read(sim_instance *instance, sim_name key, sim_call *inside) {
-    sim_ask ask = any_ask(key);
+    sim_ask ask = any_read(key);
     ask.inside = inside;
-    ask.late_tags = any_tags(mix.late_tags);
-    ask.fresh = sim_chance(mix.fresh);
-    ask.no_loader = sim_chance(mix.no_loader);
+    ask.bypass = sim_chance(mix.mode);
     sim_begin(instance, CALL_READ, ask);
+}
+
+static void begin_batch(sim_instance *instance) {
+    sim_ask asks[SIM_MAX_BATCH];
+    for (size_t i = 0; i < SIM_MAX_BATCH; i++) asks[i] = any_read(sim_draw(mix.key_count));
+    sim_begin_batch(instance, asks, SIM_MAX_BATCH);
 }
 
 /* A loader reads only later keys than its own, so there are no cycles. */
@@ -45,21 +64,33 @@ static void run_loader(sim_event *event) {
         sim_finish_load(call, sim_chance(mix.absent) ? TANDEM_NOT_FOUND : TANDEM_OK);
 }
 
-static void resume_loader(sim_call *call) {
-    call->loader = sim_event_in(call->task.instance, run_loader);
-    sim_schedule(&call->loader,
-                 timeline.now_ms + (sim_chance(mix.slow) ? any_duration() : sim_draw(4)));
+/* Its process commits, and then either ends the guard or dies. */
+static void end_transaction(sim_event *event) {
+    sim_call *guard = TANDEM_OWNER(event, sim_call, loader);
+    sim_ask ask = {.name = guard->ask.name, .guard = guard};
+    sim_begin(guard->task.instance, CALL_COMMIT, ask);
+    if (sim_chance(30))
+        sim_abandon_guard(guard);
+    else
+        sim_begin(guard->task.instance, CALL_UNGUARD, ask);
+}
+
+static void work_a_while(sim_call *call, void (*then)(sim_event *event)) {
+    call->loader = sim_event_in(call->task.instance, then);
+    bool is_slow = call->verb == CALL_GUARD || sim_chance(mix.slow);
+    sim_schedule(&call->loader, timeline.now_ms + (is_slow ? any_duration() : sim_draw(4)));
 }
 
 static void begin_write(sim_instance *instance, sim_name key) {
-    if (sim_chance(mix.set))
-        sim_begin(instance, CALL_SET, any_ask(key));
-    else if (sim_chance(mix.clear))
-        sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = EVERYTHING});
-    else if (sim_chance(mix.tag_write))
-        sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = TAG_T + sim_draw(3)});
-    else
-        sim_begin(instance, CALL_INVALIDATE, (sim_ask){.name = key});
+    sim_ask ask = any_ask(key);
+    sim_verb verb = sim_chance(mix.guard) ? CALL_GUARD : CALL_INVALIDATE;
+    if (sim_chance(mix.set)) verb = CALL_SET;
+    if (verb == CALL_INVALIDATE && sim_chance(mix.clear))
+        ask = (sim_ask){.name = EVERYTHING};
+    else if (verb == CALL_INVALIDATE && sim_chance(mix.tag_write))
+        ask = (sim_ask){.name = TAG_T + sim_draw(3)};
+    if (sim_chance(mix.repeat)) ask.repeat_after_ms = 1 + any_duration();
+    sim_begin(instance, verb, ask);
 }
 
 static bool takes_a_call(unsigned percent) {
@@ -70,12 +101,18 @@ static bool takes_a_call(unsigned percent) {
 
 /* Races need a write during a load, and are seen by a read after it. */
 static void on_load(sim_call *call) {
-    resume_loader(call);
+    work_a_while(call, run_loader);
     if (takes_a_call(mix.chase)) begin_write(any_instance(), call->ask.name);
 }
 
 static void on_end(sim_call *call) {
-    if (call->ask.inside) resume_loader(call->ask.inside);
+    if (call->ask.inside) work_a_while(call->ask.inside, run_loader);
+    if (call->verb == CALL_GUARD) work_a_while(call, end_transaction);
+    if (call->verb == CALL_READ && call->read.verdict.wants_refresh && !call->ask.refreshes) {
+        sim_ask ask = call->ask;
+        ask.refreshes = true;
+        sim_begin(call->task.instance, CALL_READ, ask);
+    }
     if ((call->loaded || call->verb != CALL_READ) && takes_a_call(mix.chase))
         begin_read(sim_chance(50) ? call->task.instance : any_instance(),
                    (sim_name)(call->ask.name % mix.key_count), NULL);
@@ -87,6 +124,8 @@ static void begin_call(sim_event *event) {
     sim_name key = sim_draw(mix.key_count);
     if (sim_chance(mix.write))
         begin_write(instance, key);
+    else if (sim_chance(mix.batch))
+        begin_batch(instance);
     else
         begin_read(instance, key, NULL);
     sim_schedule(event, timeline.now_ms + (sim_chance(5) ? any_duration() : sim_draw(mix.gap_ms)));
@@ -111,6 +150,11 @@ void workload_start(void) {
     mix.slow = perhaps_up_to(60);
     mix.absent = sim_chance(15) ? 30 : 0;
     mix.failing = perhaps_up_to(15);
+    mix.batch = perhaps_up_to(30);
+    mix.mode = sim_chance(15) ? 10 : 0;
+    mix.versioned = sim_chance(25) ? 90 : 0;
+    mix.guard = sim_chance(20) ? 30 : 0;
+    mix.repeat = sim_chance(10) ? 30 : 0;
 
     service.on_load = on_load;
     service.on_end = on_end;

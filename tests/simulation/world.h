@@ -52,7 +52,6 @@ typedef struct sim_task {
     tandem_op *op;
     /* Called when the operation has ended, or wants its loader run. */
     void (*yield)(struct sim_task *task, tandem_need need);
-    tandem_need need; /* what its next step, or the one that has yielded, comes after */
     bool waits, woken;
     size_t unsettled;
     struct sim_task *prev, *next; /* in the background */
@@ -155,6 +154,8 @@ typedef struct sim_world {
     void (*meddle)(sim_packet *packet);
     /* Counts what may excuse a second load of a key: faults and invalidations. */
     uint64_t disturbances;
+    uint64_t forgot_ms; /* when Redis last lost a key */
+    bool may_forget; /* Redis may lose or refuse a floor or a guard, which then promises nothing */
 } sim_world;
 
 extern sim_world world;
