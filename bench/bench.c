@@ -42,15 +42,15 @@ void bench_print_time(const char *work, const char *baseline, bench_result resul
 void bench_print_throughput(const char *work, const char *baseline, bench_result result,
                             double least) {
     bench_spread ratio = {1 / result.ratio.high, 1 / result.ratio.median, 1 / result.ratio.low};
-    printf(COLUMNS, work, TEXT("%.1f M/s", 1000 / result.tandem_ns), baseline,
-           TEXT("%.1f M/s", 1000 / result.baseline_ns),
+    printf(COLUMNS, work, TEXT("%.3g M/s", 1000 / result.tandem_ns), baseline,
+           TEXT("%.3g M/s", 1000 / result.baseline_ns),
            TEXT("%.2fx (%.2f-%.2f)", ratio.median, ratio.low, ratio.high), TEXT(">= %gx", least),
            verdict(least, ratio.median >= least));
 }
 
-void bench_print_bytes(const char *work, double bytes, double most) {
-    printf(COLUMNS, work, TEXT("%.1f B", bytes), "", "", "", most > 0 ? TEXT("<= %g B", most) : "",
-           verdict(most, bytes <= most));
+void bench_print_figure(const char *work, double figure, const char *unit, double most) {
+    printf(COLUMNS, work, TEXT("%.3g %s", figure, unit), "", "", "",
+           most > 0 ? TEXT("<= %g %s", most, unit) : "", verdict(most, figure <= most));
 }
 
 static int ascending(const void *left, const void *right) {

@@ -12,6 +12,8 @@ enum { BENCH_KEYS = 100000, BENCH_VALUE_SIZE = 100 };
 void bench_local_rows(const char *url);
 void bench_redis_rows(const char *url);
 void bench_memory_rows(const char *url);
+void bench_batch_rows(const char *url);
+void bench_shield_rows(const char *url);
 
 /* The median of some measurements, and the range of their middle half. */
 typedef struct bench_spread {
@@ -31,7 +33,7 @@ void bench_print_heading(void);
 void bench_print_time(const char *work, const char *baseline, bench_result result, double most);
 void bench_print_throughput(const char *work, const char *baseline, bench_result result,
                             double least);
-void bench_print_bytes(const char *work, double bytes, double most);
+void bench_print_figure(const char *work, double figure, const char *unit, double most);
 
 /* Says why, and exits: a figure for work other than what its row names is worse than none. */
 _Noreturn void bench_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,4 +1,4 @@
-/* The baseline for all that reaches Redis: one blocking hiredis GET, with the value copied out. */
+/* The baselines for all that reaches Redis: blocking hiredis, with each value copied out. */
 #ifndef BENCH_GET_H
 #define BENCH_GET_H
 
@@ -13,6 +13,13 @@ typedef struct bench_getter bench_getter;
 bench_getter *bench_getter_create(const char *url, const bench_name *order);
 void bench_getter_destroy(bench_getter *getter);
 
+/* An operation is one key: alone, BENCH_IN_FLIGHT to a pipeline, or BENCH_BATCH to an MGET. */
+enum { BENCH_IN_FLIGHT = 64, BENCH_BATCH = 100 };
 bench_side bench_getter_side(bench_getter *getter);
+bench_side bench_getter_pipelined_side(bench_getter *getter);
+bench_side bench_getter_mget_side(bench_getter *getter);
+
+/* How many commands the server has run, for anyone. */
+long long bench_getter_commands(bench_getter *getter);
 
 #endif

@@ -45,13 +45,14 @@ static void survey_full_caches(void) {
         mean += bytes / (double)MALLOC_STEP;
         if (bytes > worst) worst = bytes;
     }
-    bench_print_bytes("memory per entry, L1 full, mean of 16 sizes", mean, 64);
-    bench_print_bytes("memory per entry, L1 full, worst of 16 sizes", worst, 64);
+    bench_print_figure("memory per entry, L1 full, mean of 16 sizes", mean, "B", 64);
+    bench_print_figure("memory per entry, L1 full, worst of 16 sizes", worst, "B", 64);
 }
 
 void bench_memory_rows(const char *url) {
-    bench_print_bytes("memory per entry", overhead((bench_instance){.url = url}, false), 64);
+    bench_print_figure("memory per entry", overhead((bench_instance){.url = url}, false), "B", 64);
     survey_full_caches();
-    bench_print_bytes("memory per entry, namespace and 2 shared tags",
-                      overhead((bench_instance){.tag_count = 2, .namespaced = true}, false), 0);
+    bench_print_figure("memory per entry, namespace and 2 shared tags",
+                       overhead((bench_instance){.tag_count = 2, .namespaced = true}, false), "B",
+                       0);
 }

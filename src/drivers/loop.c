@@ -85,13 +85,21 @@ static void end_trips(tandem_loop *loop, tandem_op_queue *travellers, uint64_t n
     }
 }
 
-/* False if it is to stop. */
-static bool take_arrivals(tandem_loop *loop, uint64_t *tick_at_ms) {
+static void release_unhurried(tandem_loop *loop, uint64_t now_ms) {
+    if (now_ms < loop->release_at_ms && !loop->hurries) return;
+    loop->release_at_ms = loop->unhurried.first ? now_ms + 1 : TANDEM_NEVER;
+    for (tandem_op *op; (op = pop(&loop->unhurried));) push(&loop->ready, op);
+}
+
+/* False if it is to stop. Gives the time by which it must be called again. */
+static bool take_arrivals(tandem_loop *loop, uint64_t *again_ms) {
     uint64_t now_ms = tandem_now_ms();
     pthread_mutex_lock(&loop->lock);
     rouse_those_due(loop, now_ms);
     for (tandem_op *op; (op = pop(&loop->arrived));) push(&loop->ready, op);
-    if (loop->hurries) *tick_at_ms = 0;
+    release_unhurried(loop, now_ms);
+    *again_ms = loop->release_at_ms;
+    if (loop->hurries && loop->engine->queue.length) loop->tick_at_ms = 0;
     loop->hurries = false;
     bool stops = loop->stops;
     pthread_mutex_unlock(&loop->lock);
@@ -102,16 +110,15 @@ static bool take_arrivals(tandem_loop *loop, uint64_t *tick_at_ms) {
 
 static void *run(void *argument) {
     tandem_loop *loop = argument;
-    uint64_t tick_at_ms = 0;
-    while (take_arrivals(loop, &tick_at_ms)) {
+    for (uint64_t again_ms; take_arrivals(loop, &again_ms);) {
         for (tandem_op *op; (op = pop(&loop->ready));) advance(loop, op);
         uint64_t now_ms = tandem_now_ms();
-        if (now_ms >= tick_at_ms) {
+        if (now_ms >= loop->tick_at_ms) {
             tandem_engine_tick(loop->engine, now_ms);
-            tick_at_ms = now_ms + TANDEM_TICK_MS;
+            loop->tick_at_ms = now_ms + TANDEM_TICK_MS;
         }
-        if (tandem_lanes_turn(&loop->lanes, &loop->bell,
-                              tandem_min(tick_at_ms, loop->first_wake_ms)))
+        again_ms = tandem_min(again_ms, tandem_min(loop->tick_at_ms, loop->first_wake_ms));
+        if (tandem_lanes_turn(&loop->lanes, &loop->bell, again_ms))
             tandem_bell_silence(&loop->bell);
     }
     return NULL;
@@ -158,11 +165,25 @@ static void hand_in(tandem_loop *loop, tandem_op *op) {
     if (was_empty) tandem_bell_ring(&loop->bell);
 }
 
-void tandem_loop_submit(tandem_loop *loop, tandem_op *op) {
-    pthread_mutex_lock(&loop->lock);
+static void enrol(tandem_loop *loop, tandem_op *op) {
     op->driver.ticket = ++loop->tickets;
     DL_APPEND2(loop->live, op, driver.prev, driver.next);
+}
+
+void tandem_loop_submit(tandem_loop *loop, tandem_op *op) {
+    pthread_mutex_lock(&loop->lock);
+    enrol(loop, op);
     hand_in(loop, op);
+}
+
+void tandem_loop_defer(tandem_loop *loop, tandem_op *op) {
+    pthread_mutex_lock(&loop->lock);
+    enrol(loop, op);
+    push(&loop->unhurried, op);
+    bool rings = loop->release_at_ms == TANDEM_NEVER;
+    if (rings) loop->release_at_ms = 0;
+    pthread_mutex_unlock(&loop->lock);
+    if (rings) tandem_bell_ring(&loop->bell);
 }
 
 void tandem_loop_resume(tandem_loop *loop, tandem_op *op) {
@@ -197,7 +218,7 @@ static bool is_flushed(const tandem_loop *loop, uint64_t ticket) {
 
 bool tandem_loop_flush(tandem_loop *loop, uint64_t deadline_ms) {
     pthread_mutex_lock(&loop->lock);
-    if (loop->engine->queue.length) {
+    if (loop->engine->queue.length || loop->unhurried.first) {
         loop->engine->retry.due_ms = 0;
         loop->hurries = true;
         tandem_bell_ring(&loop->bell);

@@ -18,14 +18,16 @@ typedef struct tandem_loop {
     pthread_t thread;
     bool started;
 
-    tandem_lanes lanes;                            /* these are the thread's own */
+    tandem_lanes lanes; /* these are the thread's own */
+    uint64_t tick_at_ms;
     tandem_op_queue ready, on_trip, on_short_trip; /* a caller waits only redis_timeout */
 
     pthread_mutex_t lock;
     pthread_cond_t ended; /* an operation has */
-    tandem_op_queue arrived;
-    tandem_op *live;     /* those that were submitted, by ticket */
-    tandem_op *sleeping; /* none of them */
+    tandem_op_queue arrived, unhurried;
+    uint64_t release_at_ms; /* of the unhurried; TANDEM_NEVER if the next one is to ring */
+    tandem_op *live;        /* those that were submitted, by ticket */
+    tandem_op *sleeping;    /* none of them */
     uint64_t first_wake_ms;
     uint64_t tickets;
     bool hurries, stops;
@@ -43,6 +45,9 @@ void tandem_loop_destroy(tandem_loop *loop);
 
 /* Runs an operation that never waits or loads. A flush waits for it. */
 void tandem_loop_submit(tandem_loop *loop, tandem_op *op);
+
+/* The same, but in a stream of them each may wait a millisecond, to be sent with the others. */
+void tandem_loop_defer(tandem_loop *loop, tandem_op *op);
 
 /* Runs any other, until it ends, needs its loader, or is cancelled where it would wait. Its
  * `driver.need` then says which. One that may wait must have been adopted. */

@@ -20,7 +20,7 @@ static void spawn(tandem_engine *engine, tandem_op *op) {
     tandem_runtime *runtime = TANDEM_OWNER(engine, tandem_runtime, engine);
     tandem_workers *workers = runtime->workers;
     if (workers) {
-        tandem_loop_submit(&workers->loop, op);
+        tandem_loop_defer(&workers->loop, op);
         return;
     }
     tandem_run_blocking(&runtime->client, op, TANDEM_FOR_BACKGROUND);

@@ -51,27 +51,63 @@ void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch) {
     tandem_batch_argument(batch, (tandem_bytes){&claim->lease, sizeof claim->lease});
 }
 
-void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms) {
+static void draw_lease(tandem_claim *claim) {
     tandem_token token = tandem_new_token(claim->engine);
     claim->lease = tandem_lease_of(&token);
+}
+
+static void note_root(tandem_claim *claim, const tandem_command *root) {
+    claim->incarnation = root->incarnation;
+    claim->clock = root->clock;
+}
+
+void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms) {
+    draw_lease(claim);
+    claim->has_seen = false;
     for (size_t i = 0; i < claim->stamps.count; i++)
         claim->stamps.items[i].token = (tandem_token){{0}};
     claim->stamps_until_ms = now_ms + tandem_claim_stamp_life(claim);
     tandem_obtain_stamps(claim->engine, batch, &claim->stamps, tandem_claim_stamp_life(claim));
 }
 
+/* That spares the caller a script. The stamps are extended by the fill, which nobody waits for. */
+void tandem_claim_begin_with(tandem_claim *claim, tandem_batch *batch, const tandem_stamps *seen,
+                             const tandem_command *root, uint64_t generation, uint64_t now_ms) {
+    for (size_t i = 0; i < claim->stamps.count; i++) {
+        size_t position = tandem_stamps_find(seen, tandem_stamps_name(&claim->stamps, i));
+        if (!root || position == TANDEM_NO_STAMP ||
+            !tandem_token_is_set(&seen->items[position].token)) {
+            tandem_claim_begin(claim, batch, now_ms);
+            return;
+        }
+        claim->stamps.items[i].token = seen->items[position].token;
+    }
+    draw_lease(claim);
+    if (root) note_root(claim, root);
+    claim->has_seen = true;
+    claim->generation = generation;
+    claim->stamps_until_ms = 0;
+}
+
 /* A lease that was sent twice may land again after a DEL has killed it, and one that is not on its
  * root's server may have been revived by a failover. Neither is written under. */
 void tandem_claim_take(tandem_claim *claim, const tandem_batch *batch,
                        const tandem_command *lease) {
-    bool answered = tandem_take_stamps(claim->engine, batch, &claim->stamps);
-    claim->generation = answered ? batch->generation : 0;
+    bool has_root = claim->has_seen;
+    if (claim->has_seen) {
+        if (batch->generation != claim->generation) claim->generation = 0;
+    } else {
+        claim->generation =
+            tandem_take_stamps(claim->engine, batch, &claim->stamps) ? batch->generation : 0;
+        const tandem_command *root = tandem_answer_at(batch, claim->declared - 1).command;
+        has_root = root != NULL;
+        if (root) note_root(claim, root);
+    }
     claim->held = lease != NULL;
-    const tandem_command *root = tandem_answer_at(batch, claim->declared - 1).command;
-    claim->sound = lease && root &&
-                   (claim->refreshes ||
-                    (!lease->unanswered && tandem_same_server(claim->engine, lease, root)));
-    if (root) claim->clock = root->clock;
+    claim->sound =
+        lease && has_root &&
+        (claim->refreshes ||
+         (!lease->unanswered && tandem_is_from(claim->engine, lease, &claim->incarnation)));
 }
 
 bool tandem_claim_has_tokens(const tandem_claim *claim, bool late_too) {

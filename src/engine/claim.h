@@ -26,6 +26,8 @@ typedef struct tandem_claim {
     bool sound; /* a record may be written under it */
     bool refreshes;
     char refreshed[TANDEM_RECORD_HEAD_SIZE];
+    bool has_seen;                  /* its tokens are a fetch's */
+    tandem_incarnation incarnation; /* these two are of its root's server */
     tandem_clock_gap clock;
 
     pthread_mutex_t lock;
@@ -55,6 +57,11 @@ void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch);
 
 /* Draws a new lease, and starts `batch` with the commands that obtain the stamps anew. */
 void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms);
+
+/* The same, but it takes the tokens that a fetch has just seen, if that has them all. `root` is the
+ * command that read the root. */
+void tandem_claim_begin_with(tandem_claim *claim, tandem_batch *batch, const tandem_stamps *seen,
+                             const tandem_command *root, uint64_t generation, uint64_t now_ms);
 
 /* Takes their replies. `lease` is the command of the same batch that took the lease, or NULL. */
 void tandem_claim_take(tandem_claim *claim, const tandem_batch *batch, const tandem_command *lease);

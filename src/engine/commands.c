@@ -90,15 +90,13 @@ tandem_answer tandem_answer_at(const tandem_batch *batch, size_t index) {
 tandem_token tandem_token_in(const tandem_engine *engine, tandem_answer answer) {
     tandem_token token = {{0}};
     if (answer.value && answer.value->len == TANDEM_INCARNATION_SIZE + sizeof token &&
-        (engine->settings.keep_across_failover ||
-         tandem_incarnation_equal(&answer.command->incarnation, answer.value->str)))
+        tandem_is_from(engine, answer.command, answer.value->str))
         memcpy(&token, answer.value->str + TANDEM_INCARNATION_SIZE, sizeof token);
     return token;
 }
 
-bool tandem_same_server(const tandem_engine *engine, const tandem_command *a,
-                        const tandem_command *b) {
-    return a && b &&
-           (engine->settings.keep_across_failover ||
-            tandem_incarnation_equal(&a->incarnation, &b->incarnation));
+bool tandem_is_from(const tandem_engine *engine, const tandem_command *command,
+                    const void *incarnation) {
+    return engine->settings.keep_across_failover ||
+           tandem_incarnation_equal(&command->incarnation, incarnation);
 }

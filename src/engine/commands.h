@@ -47,8 +47,8 @@ tandem_answer tandem_answer_at(const tandem_batch *batch, size_t index);
 /* The token of a stamp; none if it is missing or of another incarnation. */
 tandem_token tandem_token_in(const tandem_engine *engine, tandem_answer answer);
 
-/* Whether both came from one incarnation of one server, or that does not matter. */
-bool tandem_same_server(const tandem_engine *engine, const tandem_command *a,
-                        const tandem_command *b);
+/* Whether the reply came from that incarnation, or that does not matter. */
+bool tandem_is_from(const tandem_engine *engine, const tandem_command *command,
+                    const void *incarnation);
 
 #endif

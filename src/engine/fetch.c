@@ -109,13 +109,17 @@ static bool date(tandem_result *result, const tandem_ask *ask, tandem_clock_gap 
     return (int64_t)(last_ms - result->start.began_ms) > 0;
 }
 
+const tandem_command *tandem_fetch_root(const tandem_fetch *fetch, const tandem_sought *key) {
+    return tandem_answer_at(&fetch->records, fetch->key_count + key->root).command;
+}
+
 static tandem_finding examine(tandem_fetch *fetch, size_t index, uint64_t now_ms, bool *undecided) {
     tandem_sought *key = &fetch->keys[index];
     tandem_answer answer = tandem_answer_at(&fetch->records, index);
     if (!answer.command) return TANDEM_FOUND_UNKNOWN;
     /* A record is only as good as the root that its own server holds. */
-    tandem_answer root = tandem_answer_at(&fetch->records, fetch->key_count + key->root);
-    if (!tandem_same_server(fetch->engine, answer.command, root.command))
+    const tandem_command *root = tandem_fetch_root(fetch, key);
+    if (!root || !tandem_is_from(fetch->engine, answer.command, &root->incarnation))
         return TANDEM_FOUND_UNKNOWN;
     tandem_bytes bytes = tandem_reply_bytes(answer.value);
     key->head = (tandem_bytes){bytes.data, tandem_min(bytes.size, TANDEM_RECORD_HEAD_SIZE)};

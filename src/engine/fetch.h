@@ -44,6 +44,9 @@ void tandem_fetch_begin(tandem_fetch *fetch, tandem_engine *engine, tandem_sough
 /* Takes the replies. True once every key has its finding; otherwise run `batch` again. */
 bool tandem_fetch_advance(tandem_fetch *fetch, tandem_batch *batch, uint64_t now_ms);
 
+/* The command that read a key's root; NULL if it failed, or there has been no fetch. */
+const tandem_command *tandem_fetch_root(const tandem_fetch *fetch, const tandem_sought *key);
+
 void tandem_fetch_free(tandem_fetch *fetch);
 
 #endif

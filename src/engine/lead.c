@@ -64,7 +64,10 @@ static tandem_need ask_lease(tandem_op *op, uint64_t now_ms) {
     claim->refreshes = read->sought.finding == TANDEM_FOUND_VALUE;
     if (claim->refreshes) memcpy(claim->refreshed, read->sought.head.data, sizeof claim->refreshed);
     bool is_plain = read->sought.finding != TANDEM_FOUND_OTHER;
-    tandem_claim_begin(claim, batch, now_ms);
+    read->asked = tandem_engine_start(read->engine, now_ms);
+    const tandem_fetch *fetch = &read->fetch;
+    tandem_claim_begin_with(claim, batch, &fetch->stamps, tandem_fetch_root(fetch, &read->sought),
+                            fetch->records.generation, now_ms);
     if (is_plain)
         tandem_batch_command(batch, "SET");
     else

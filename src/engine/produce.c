@@ -82,6 +82,14 @@ static tandem_need take_value(tandem_op *op, uint64_t now_ms) {
 
 /* ---- Before ---- */
 
+/* Only a lease that still stands shows that no other instance guards the key. */
+static bool is_known_unguarded(const tandem_read *read) {
+    tandem_journal *journal = &read->engine->journal;
+    return read->load->claim.held && read->asked.session == read->load->start.session &&
+           !tandem_journal_holds(journal, tandem_journal_since(journal, read->asked.position),
+                                 read->sought.hash);
+}
+
 /* A guard is listed before its key is invalidated, so a load that does not see it is covered. The
  * instance that holds one may be reading inside its transaction. */
 static tandem_need start_loader(tandem_op *op, uint64_t now_ms) {
@@ -90,6 +98,7 @@ static tandem_need start_loader(tandem_op *op, uint64_t now_ms) {
     tandem_load *load = read->load;
     load->outer = tandem_load_retain(read->request.outer);
     load->start = tandem_read_restart(read, now_ms);
+    load->untrusted |= !is_known_unguarded(read);
     load->secret |= tandem_is_guarded(engine, read->sought.name);
     load->unstorable |= load->secret || read->met_guard;
     if (engine->settings.replica_lag_ms && !op->trip_failed && !read->request.ask.min_version &&

@@ -95,6 +95,7 @@ static bool may_share(tandem_read *read, const tandem_result *result) {
     read->travels_alone = result->secret;
     if (result->secret || result->record.version < ask->min_version ||
         (result->expired && result->ends_ms + ask->stale_ttl_ms <= result->got_ms) ||
+        (result->ends_ms && result->ends_ms + ask->stale_ttl_ms < read->boarded_ms) ||
         (result->unstorable && !tandem_span_is_empty(span)))
         return false;
     if (!result->trusted &&

@@ -32,6 +32,7 @@ typedef struct tandem_read {
 
     tandem_fetch fetch;
     uint64_t poll_ms;
+    tandem_start asked; /* when it last asked for the lease */
     bool met_guard;
     tandem_turn turn;
 } tandem_read;
