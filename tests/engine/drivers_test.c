@@ -89,8 +89,10 @@ static void siblings_do_not_draw_the_same_tokens(void **state) {
     (void)state;
     char *keys[] = {"a", "b"};
     pid_t children[COUNT_OF(keys)];
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!(children[i] = child_fork())) _exit(!load_and_fill(keys[i]));
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        children[i] = child_fork();
+        if (!children[i]) _exit(!load_and_fill(keys[i]));
+    }
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         int status = -1;
         WAIT_UNTIL(child_ended(children[i], &status), fail());

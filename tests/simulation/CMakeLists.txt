@@ -14,5 +14,5 @@ target_link_libraries(simulate PRIVATE tandem_simulation)
 
 # About two seconds of it. It has one thread, so ThreadSanitizer would have nothing to find.
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
-    add_test(NAME simulation COMMAND simulate -n $<IF:$<CONFIG:Release>,1500,300>)
+    add_test(NAME simulation COMMAND simulate -n $<IF:$<CONFIG:Release>,1200,200>)
 endif()

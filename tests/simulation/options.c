@@ -1,9 +1,6 @@
 /* What the options promise. See oracle.h. */
 #include "simulation/oracle.h"
 
-/* The world's doubt of a server's clock, both ways. */
-enum { CLOCK_SLACK_MS = 5 };
-
 static bool was_acknowledged_before(const sim_call *write, const sim_call *read) {
     return write->id < read->id && write->verb != CALL_READ && write->facts->acknowledged_ms &&
            write->facts->acknowledged_ms < read->facts->began_ms;

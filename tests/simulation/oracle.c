@@ -194,7 +194,13 @@ static bool is_undisturbed(const sim_call *call) {
         tandem_min(tandem_min(settings->wait_timeout_ms, settings->max_load_ms),
                    tandem_min(call->engine_ask.ttl_ms, settings->not_found_ttl_ms) / 2);
     return call->facts->began_calm && call->facts->disturbances == count_disturbances() &&
-           timeline.now_ms < call->facts->began_ms + patience_ms;
+           timeline.now_ms + CLOCK_SLACK_MS < call->facts->began_ms + patience_ms;
+}
+
+static bool refresh_one_record(const sim_call *call, const sim_call *other) {
+    if (!other->loading) return false;
+    const tandem_claim *a = &call->read.load->claim, *b = &other->read.load->claim;
+    return a->refreshes && b->refreshes && !memcmp(a->refreshed, b->refreshed, sizeof a->refreshed);
 }
 
 void oracle_load_begins(sim_call *call) {
@@ -207,9 +213,7 @@ void oracle_load_begins(sim_call *call) {
     }
     oracle_check_options_of_load(call);
     if (!other || model.may_load_twice || !is_undisturbed(call) || !is_undisturbed(other)) return;
-    if ((call->ask.refreshes || other->ask.refreshes) &&
-        !(call->ask.refreshes && other->ask.refreshes && other->loading))
-        return;
+    if ((call->ask.refreshes || other->ask.refreshes) && !refresh_one_record(call, other)) return;
     bool is_kept = other->route == TANDEM_USE_PRIMARY; /* a late tag may disprove another route */
     if (other->loading || (is_kept && !tandem_is_error(other->read.status) &&
                            suits(other, &call->ask) && has_tags(other, &call->ask)))

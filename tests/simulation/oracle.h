@@ -7,6 +7,9 @@
 
 #include "simulation/call.h"
 
+/* More than the world's doubt of a server's clock, both ways. */
+#define CLOCK_SLACK_MS 5
+
 /* However its renewals fare. */
 #define SURE_GUARD_LIFE_MS 14000
 
