@@ -101,6 +101,7 @@ TEST(a_stamp_from_a_lagging_replica_matches_nothing) {
 }
 
 TEST(a_lease_that_a_restart_revived_is_not_written_under) {
+    fake_flush(&primary_of("k:k")->redis); /* so that the root is obtained with the lease */
     trap *root = hold(A, "stamps r*");
     sim_call *old = READ(A, .slow = true);
     sim_replicate(primary_of("k:k"));

@@ -38,9 +38,7 @@ void oracle_check_options_of_load(const sim_call *call) {
 
 /* ---- Reads ---- */
 
-/* A passenger gets what was alive when its leader asked. */
 static void check_life(const sim_call *read) {
-    if (read->source == TANDEM_FROM_SHARED) return;
     const sim_call *maker = read->maker;
     uint64_t life_ms = maker->engine_ask.ttl_ms + read->engine_ask.stale_ttl_ms + CLOCK_SLACK_MS;
     if (maker->ended && maker->facts->ended_ms + life_ms < read->facts->began_ms)
