@@ -73,6 +73,7 @@ static fake_key *find(fake_redis *redis, tandem_bytes name) {
     HASH_FIND(hh, redis->keys, name.data, name.size, key);
     if (!key || redis->now_ms <= key->expires_ms) return key;
     drop(redis, key);
+    redis->expirations++;
     return NULL;
 }
 

@@ -21,6 +21,7 @@ typedef struct fake_redis {
     uint64_t now_ms;
     bool full; /* at maxmemory, with noeviction */
     int slot;  /* that every key of the command being run must be in */
+    uint64_t expirations;
     void (*publish)(struct fake_redis *redis, tandem_bytes message);
 } fake_redis;
 

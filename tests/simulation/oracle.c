@@ -181,10 +181,13 @@ static bool is_calm(void) {
     return true;
 }
 
-/* An instance that notices a flush applies an invalidation that nobody made. */
+/* An instance that notices a flush applies an invalidation that nobody made, and a stamp may reach
+ * its end during a load. */
 static uint64_t count_disturbances(void) {
     uint64_t count = world.disturbances;
     for (size_t i = 0; i < SIM_INSTANCES; i++) count += world.instances[i]->engine.applied;
+    for (sim_server *server = world.servers; server; server = server->next)
+        count += server->redis.expirations;
     return count;
 }
 
