@@ -22,10 +22,10 @@ static void shuffle(size_t *deck, size_t count, uint64_t *random) {
     }
 }
 
-/* Up to that many times max_staleness. */
-static void dwell(const rig *run, uint64_t *random, unsigned most) {
+/* Up to four times max_staleness: by default, long enough for a lease to lapse. */
+static void dwell(const rig *run, uint64_t *random) {
     uint64_t staleness_ms = run->options.staleness_ms;
-    sleep_ms((int64_t)(staleness_ms / 4 + draw(random, staleness_ms * most)));
+    sleep_ms((int64_t)(staleness_ms / 4 + draw(random, staleness_ms * 4)));
 }
 
 static strike inject(rig *run, schedule *plan, size_t card, uint64_t *random) {
@@ -67,7 +67,7 @@ static void play(rig *run, schedule *plan, size_t card, uint64_t *random) {
     if (card >= plan->client_count) round->flags |= FAULT_ON_SERVER;
     strike first = inject(run, plan, card, random), second = {0};
     if (has_companion) second = inject(run, plan, companion, random);
-    dwell(run, random, 4); /* at the default, a quarter of them outlast a lease */
+    dwell(run, random);
     heal(&second);
     heal(&first);
 
@@ -96,7 +96,7 @@ schedule run_schedule(rig *run) {
         run->shared->round = round;
         if (plan.count && round % plan.count == 0) shuffle(deck, plan.count, &random);
         if (plan.count) play(run, &plan, deck[round % plan.count], &random);
-        dwell(run, &random, 2);
+        dwell(run, &random);
     }
     plan.duration_ns = now_ns() - began_ns;
     return plan;
