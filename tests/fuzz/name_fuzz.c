@@ -2,9 +2,17 @@
 #include "fuzz/target.h"
 #include "wire/names.h"
 
-const char *const fuzz_examples[] = {
-    "k:user:1", "k/5/lists/0/:page:1", "w/1/a:b", "t:team:8", "n/10/0123456789/1//", "r", "r{12}",
-    NULL};
+const char *const fuzz_examples[] = {"k:user:1",
+                                     "k/5/lists/0/:page:1",
+                                     "w/1/a:b",
+                                     "t:team:8",
+                                     "n/10/0123456789/1//",
+                                     "r",
+                                     "r{12}",
+                                     "a/1/a:b",
+                                     "b",
+                                     "b/1/a",
+                                     NULL};
 
 /* Takes the path apart, and puts it together again. */
 static void respell_path(tandem_bytes path, tandem_builder *out) {

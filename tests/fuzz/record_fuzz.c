@@ -24,7 +24,10 @@ static void check_stamps(tandem_record record) {
 /* Whatever parses is written back as the same bytes. */
 static bool parses(tandem_bytes bytes) {
     tandem_record record;
+    uint64_t version = tandem_record_version(bytes);
+    tandem_record_checksum(bytes);
     if (!tandem_record_parse(bytes, KEY, &record)) return false;
+    REQUIRE(version == record.version);
     check_stamps(record);
     REQUIRE(tandem_record_size(&record) == bytes.size && !(record.not_found && record.value.size));
     char *again = allocate(bytes.size);
@@ -37,7 +40,9 @@ static bool parses(tandem_bytes bytes) {
 static tandem_record describe(controls control, tandem_bytes rest, tandem_builder *stamps) {
     tandem_record record = {.not_found = control.not_found & 1,
                             .schema = control.damage,
+                            .made_ms = (uint64_t)control.damage_at << 56,
                             .ttl_ms = 1 + control.cut,
+                            .version = (uint64_t)control.cut << control.damage % 57,
                             .stamp_count = control.miscount > 'a' ? control.miscount % 4 : 0};
     for (const char *bar; (bar = memchr(rest.data, '|', rest.size)); record.stamp_count++) {
         tandem_bytes name = {rest.data, (size_t)(bar - (const char *)rest.data)};

@@ -34,6 +34,9 @@ static void each_kind_of_name_is_written_and_read_back(void **state) {
         {BYTES("k:/1/a:\0"), {TANDEM_KIND_KEY, BYTES(""), BYTES("/1/a:\0")}},
         {BYTES("k/5/lists/0/:p"), {TANDEM_KIND_KEY, BYTES("/5/lists/0/"), BYTES("p")}},
         {BYTES("w/2/a::b"), {TANDEM_KIND_WAKE, BYTES("/2/a:"), BYTES("b")}},
+        {BYTES("a/1/a:b"), {TANDEM_KIND_MEMBER, BYTES("/1/a"), BYTES("b")}},
+        {BYTES("b"), {TANDEM_KIND_BUILT, BYTES(""), BYTES("")}},
+        {BYTES("b/1/a"), {TANDEM_KIND_BUILT, BYTES("/1/a"), BYTES("")}},
         {BYTES("t:team:8"), {TANDEM_KIND_TAG, BYTES(""), BYTES("team:8")}},
         {BYTES("n/5/lists"), {TANDEM_KIND_NAMESPACE, BYTES("/5/lists"), BYTES("")}},
         {BYTES("r"), {TANDEM_KIND_ROOT, BYTES(""), BYTES("")}},
@@ -69,8 +72,9 @@ static void a_namespace_of_any_size_is_one_step_whatever_it_holds(void **state) 
 static void malformed_names_are_refused(void **state) {
     (void)state;
     const char *const names[] = {
-        "",  "x:a",    "k", "ka",  "k/1/a",  "k/2/a:", "k//:a", "k/01/a:", "k/-1/a:",  "k/1a:",
-        "t", "t/0/:a", "n", "n:a", "n/1/a:", "n/1",    "r:",    "r/1/a",   "n/99999/a"};
+        "",          "x:a", "k",      "ka",  "k/1/a", "k/2/a:", "k//:a", "k/01/a:", "k/-1/a:",
+        "k/1a:",     "t",   "t/0/:a", "n",   "n:a",   "n/1/a:", "n/1",   "r:",      "r/1/a",
+        "n/99999/a", "a",   "b:",     "d:a", "v:a",   "B",      "later"};
     tandem_name_parts parts;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (tandem_wire_parse_name(tandem_str(names[i]), &parts)) fail_msg("took %s", names[i]);

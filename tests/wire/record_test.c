@@ -27,6 +27,7 @@ static written write_value(tandem_bytes value) {
     tandem_record record = {.schema = UINT32_MAX,
                             .made_ms = UINT64_C(1) << 41,
                             .ttl_ms = TANDEM_MAX_TIME_MS,
+                            .version = UINT64_C(1) << 63,
                             .stamp_count = 2,
                             .value = value};
     return write_with_stamp(record, "t:team");
@@ -46,6 +47,7 @@ static void a_record_is_read_back_with_its_stamps_in_order(void **state) {
     assert_int_equal(record.schema, UINT32_MAX);
     assert_int_equal(record.made_ms, UINT64_C(1) << 41);
     assert_int_equal(record.ttl_ms, TANDEM_MAX_TIME_MS);
+    assert_int_equal(record.version, UINT64_C(1) << 63);
     assert_int_equal(record.stamp_count, 2);
     assert_bytes_equal(record.value, BYTES("a\0value"));
 
@@ -99,6 +101,8 @@ static void a_good_checksum_does_not_excuse_bad_stamps(void **state) {
         tandem_record record = {.ttl_ms = 1, .stamp_count = count};
         assert_int_equal(parses(write_with_stamp(record, "k:inner"), KEY), count == 2);
         assert_false(parses(write_with_stamp(record, "w:inner"), KEY));
+        assert_false(parses(write_with_stamp(record, "a:inner"), KEY));
+        assert_false(parses(write_with_stamp(record, "b"), KEY));
         assert_false(parses(write_with_stamp(record, ""), KEY));
     }
 }
@@ -107,6 +111,19 @@ static void records_that_differ_only_at_the_end_have_different_heads(void **stat
     (void)state;
     written one = write_value(BYTES("value 1")), other = write_value(BYTES("value 2"));
     assert_memory_not_equal(one.data, other.data, TANDEM_RECORD_HEAD_SIZE);
+}
+
+static void fields_are_read_from_the_start_of_a_record_alone(void **state) {
+    (void)state;
+    written in = write_value(BYTES("value")), other = write_value(BYTES("other"));
+    tandem_bytes header = {in.data, TANDEM_RECORD_HEADER_SIZE};
+    tandem_bytes head = {in.data, TANDEM_RECORD_HEAD_SIZE}, other_head = {other.data, head.size};
+    assert_int_equal(tandem_record_version(header), UINT64_C(1) << 63);
+    assert_int_equal(tandem_record_version((tandem_bytes){in.data, header.size - 1}), 0);
+    assert_int_not_equal(tandem_record_checksum(head), tandem_record_checksum(other_head));
+    in.data[2]++; /* another format */
+    assert_int_equal(tandem_record_version(header), 0);
+    assert_int_equal(tandem_record_checksum(head), 0);
 }
 
 static void a_lease_is_what_the_scripts_expect(void **state) {
@@ -124,6 +141,7 @@ int main(void) {
         cmocka_unit_test(any_flipped_bit_or_other_length_is_noticed),
         cmocka_unit_test(a_good_checksum_does_not_excuse_bad_stamps),
         cmocka_unit_test(records_that_differ_only_at_the_end_have_different_heads),
+        cmocka_unit_test(fields_are_read_from_the_start_of_a_record_alone),
         cmocka_unit_test(a_lease_is_what_the_scripts_expect),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
