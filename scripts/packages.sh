@@ -4,7 +4,7 @@
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev)
 demo_packages=(libsqlite3-dev libarchive-dev)
-test_packages=(libcmocka-dev liblua5.1-0-dev g++ git openssl)
+test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev g++ git openssl)
 # Not redis-server: that package starts a system service on port 6379. See put_redis_on_path.
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
@@ -27,6 +27,7 @@ is_present() {
     uthash-dev) has_header uthash.h ;;
     libarchive-dev) has_module libarchive ;;
     libcmocka-dev) has_module cmocka ;;
+    libevent-dev) has_module libevent ;;
     libhiredis-dev) has_module hiredis ;;
     liblua5.1-0-dev) has_module lua5.1 ;;
     libsqlite3-dev) has_module sqlite3 ;;
