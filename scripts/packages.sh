@@ -4,12 +4,12 @@
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev)
 demo_packages=(libsqlite3-dev libarchive-dev)
-test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev g++ git openssl)
+test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev libpq-dev g++ git openssl)
 # Not redis-server: that package starts a system service on port 6379. See put_redis_on_path.
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
 all_packages=("${library_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}"
-    "${redis_packages[@]}")
+    "${redis_packages[@]}" postgresql)
 
 has_command() { command -v "$1" >/dev/null; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null; }
@@ -30,6 +30,8 @@ is_present() {
     libevent-dev) has_module libevent ;;
     libhiredis-dev) has_module hiredis ;;
     liblua5.1-0-dev) has_module lua5.1 ;;
+    libpq-dev) has_module libpq ;;
+    postgresql) has_command initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
     libsqlite3-dev) has_module sqlite3 ;;
     libssl-dev) has_module libssl ;;
     liburiparser-dev) has_module liburiparser ;;
@@ -60,8 +62,15 @@ install_packages() {
             die "apt offers no $package here. Install it another way, or use a release that has" \
                 "it: Debian 12, Ubuntu 24.04 (with universe and updates) or later."
     done
-    "${apt_get[@]}" install --yes --no-install-recommends --no-remove "$@" >/dev/null ||
-        die "apt-get could not install: $*"
+    # Unless told otherwise, PostgreSQL's package creates a system cluster and starts it.
+    local status=0 no_cluster=/etc/postgresql-common/createcluster.d/tandem-dev.conf
+    if [[ " $* " == *" postgresql "* ]]; then
+        "${as_root[@]}" mkdir -p "${no_cluster%/*}"
+        echo 'create_main_cluster = false' | "${as_root[@]}" tee "$no_cluster" >/dev/null
+    fi
+    "${apt_get[@]}" install --yes --no-install-recommends --no-remove "$@" >/dev/null || status=$?
+    [[ ! -e $no_cluster ]] || "${as_root[@]}" rm "$no_cluster"
+    ((status == 0)) || die "apt-get could not install: $*"
 }
 
 # need_packages PACKAGE...: returns once all are here, or exits naming those that are not.

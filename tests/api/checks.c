@@ -53,6 +53,56 @@ void await_announcements(tandem_cache *cache, uint64_t count) {
     assert_eventually(STAT(cache, invalidations_received) >= count);
 }
 
+/* A Cluster announces before the deletion, and after it. */
+void await_invalidations(fixture *f, tandem_cache *cache, uint64_t count) {
+    if (f->config.redis_url) await_announcements(cache, f->on_cluster ? 2 * count : count);
+}
+
+tandem_info check_read(tandem_cache *cache, test_row *row, const tandem_options *options,
+                       int version, const char *file, int line) {
+    tandem_info info;
+    memset(&info, 1, sizeof info);
+    tandem_options asking = options ? *options : *OPTIONS();
+    asking.info = &info;
+    int result = row_read(cache, row, &asking);
+    if (result == version) return info;
+    print_error("%s gave %d from source %d, not %d\n", row->key, result, info.source, version);
+    _fail(file, line);
+    return info;
+}
+
+void check_not_cached(tandem_cache *cache, test_row *row, const char *file, int line) {
+    int version = (row->source ? row->source : row)->version;
+    for (int i = 0; i < 2; i++) {
+        tandem_source source = check_read(cache, row, NULL, version, file, line).source;
+        flush(cache);
+        if (source == TANDEM_FROM_LOADER) continue;
+        print_error("read %d of %s came from source %d\n", i + 1, row->key, source);
+        _fail(file, line);
+    }
+}
+
+void load_and_expire(tandem_cache *cache, test_row *row) {
+    enum { TTL_MS = 10, CLOCK_ERROR_MS = 10 };
+    assert_read(cache, row, OPTIONS(.ttl_ms = TTL_MS), row->version, TANDEM_FROM_LOADER);
+    flush(cache);
+    sleep_ms(TTL_MS + CLOCK_ERROR_MS);
+}
+
+void check_config_range(fixture *f, int64_t *field, const char *name, int64_t least, int64_t most) {
+    const int64_t usual = *field, values[] = {least - 1, least, most, most + 1};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        tandem_cache *cache;
+        *field = values[i];
+        bool is_valid = *field >= least && *field <= most;
+        assert_error(tandem_open(&f->config, &cache), is_valid ? TANDEM_OK : TANDEM_INVALID,
+                     is_valid ? "" : name);
+        if (is_valid) read_bytes(cache, tandem_str("key"), tandem_str("value"), NULL);
+        tandem_close(cache);
+    }
+    *field = usual;
+}
+
 bool large_command_is_arriving(fixture *f) {
     redisReply *clients = server_command(f->redis, "CLIENT LIST");
     bool found = false;

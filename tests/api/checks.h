@@ -38,6 +38,29 @@ bool caching_works(fixture *f, tandem_cache *cache);
 /* Waits until the instance has applied that many announcements, its own included. */
 void await_announcements(tandem_cache *cache, uint64_t count);
 
+/* Waits until the instance has heard all of that many invalidations, if there is a bus. */
+void await_invalidations(fixture *f, tandem_cache *cache, uint64_t count);
+
+/* What a row_read() reports, which must give `version`. */
+#define info_of_read(cache, row, options, version)                                                 \
+    check_read(cache, row, options, version, __FILE__, __LINE__)
+tandem_info check_read(tandem_cache *cache, test_row *row, const tandem_options *options,
+                       int version, const char *file, int line);
+#define assert_read(cache, row, options, version, from)                                            \
+    assert_int_equal(info_of_read(cache, row, options, version).source, from)
+
+/* Two reads in a row each run the loader, and give the row's present version. */
+#define assert_not_cached(cache, row) check_not_cached(cache, row, __FILE__, __LINE__)
+void check_not_cached(tandem_cache *cache, test_row *row, const char *file, int line);
+
+/* Loads the row into both tiers with a very short TTL, and waits that out. */
+void load_and_expire(tandem_cache *cache, test_row *row);
+
+/* tandem_open() takes each end of the range for this field of `f->config`, and nothing beyond. */
+#define assert_config_range(f, field, least, most)                                                 \
+    check_config_range(f, &(f)->config.field, #field, least, most)
+void check_config_range(fixture *f, int64_t *field, const char *name, int64_t least, int64_t most);
+
 /* Whether Redis has read part of a command of many megabytes, and waits for the rest. */
 bool large_command_is_arriving(fixture *f);
 

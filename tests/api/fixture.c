@@ -100,7 +100,7 @@ void partition(fixture *f) {
 void heal(fixture *f) { proxy_redirect(f->proxy, f->redis->port); }
 
 tandem_cache *open_peer(fixture *f, tandem_cache *cache) {
-    return f->redis ? open_cache(f) : cache;
+    return f->config.redis_url ? open_cache(f) : cache;
 }
 
 tandem_cache *open_view(fixture *f, tandem_cache *parent, tandem_bytes name) {

@@ -44,6 +44,7 @@ typedef struct fixture {
     test_server *redis;   /* NULL in a test of L1 alone */
     test_server *spare;   /* a second server: destroyed with the fixture, if the test made one */
     test_proxy *proxy;    /* NULL until open_behind_proxy() */
+    bool on_cluster;      /* then `redis` is NULL too */
     test_database *db;
     test_row *row;       /* "user:1", in the scope that the test is run with */
     test_gate *gate;     /* for a test and its children to meet at */
@@ -134,6 +135,19 @@ int fixture_tear_down(void **state);
 #define TEST_BOTH_IN(test, scope)                                                                  \
     TEST_IN(test, scope), VARIANT(test, #test ": L1 only, " #scope, scope, "default", false)
 #define TEST_BOTH_SCOPES(test) TEST_SCOPES(test), TEST_LOCAL_SCOPES(test)
+
+/* On a Cluster, which the program's first such test starts. Then all three kinds of deployment. */
+int cluster_set_up(void **state);
+int cluster_tear_down(void **state);
+void cluster_for_each_server(void (*action)(test_server *server));
+#define TEST_CLUSTER_IN(test, scope)                                                               \
+    {                                                                                              \
+        #test ": Cluster, " #scope, test, cluster_set_up, cluster_tear_down, &(variant) {          \
+            scope, "default", false                                                                \
+        }                                                                                          \
+    }
+#define TEST_CLUSTER(test) TEST_CLUSTER_IN(test, BY_KEY)
+#define TEST_ALL(test) TEST(test), TEST_ALONE(test), TEST_CLUSTER(test)
 
 /* The program's argument, if any, picks tests by a pattern with * and ?. */
 #define TEST_MAIN(...)                                                                             \

@@ -25,9 +25,13 @@ bool child_ended(pid_t child, int *status) {
     return ended != 0;
 }
 
-static void signal_and_wait(pid_t child, int signal_number, int options) {
+static void send_signal(pid_t child, int signal_number) {
     REQUIRE(child > 0); /* to kill(), 0 and below mean whole groups */
     REQUIRE(kill(child, signal_number) == 0);
+}
+
+static void signal_and_wait(pid_t child, int signal_number, int options) {
+    send_signal(child, signal_number);
     REQUIRE(waitpid(child, NULL, options) == child);
 }
 
@@ -35,7 +39,8 @@ void child_kill(pid_t child) { signal_and_wait(child, SIGKILL, 0); }
 
 void child_freeze(pid_t child) { signal_and_wait(child, SIGSTOP, WUNTRACED); }
 
-void child_thaw(pid_t child) { signal_and_wait(child, SIGCONT, WCONTINUED); }
+/* SIGCONT acts before kill() returns, and a wait could reap a child that then exits at once. */
+void child_thaw(pid_t child) { send_signal(child, SIGCONT); }
 
 void *shared_allocate(size_t size) {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

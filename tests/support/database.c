@@ -120,6 +120,7 @@ static tandem_status load_row(tandem_load *load, void *context) {
     load_ending ending = row->ending;
     row->loads++;
     int version = row->source ? row_read(r->cache, row->source, NULL) : row->version;
+    if (row->on_load) row->on_load(load, version);
     gate_pass(&row->gate);
 
     if (ending == LOAD_EXITS_THREAD) pthread_exit(NULL);
@@ -131,6 +132,25 @@ static tandem_status load_row(tandem_load *load, void *context) {
     tandem_status status = tandem_load_set_value(load, value);
     free((void *)value.data);
     return status;
+}
+
+/* Keeps what load_row() uses. */
+void *row_retain(void *context) {
+    const request *r = context;
+    request *kept = allocate(sizeof *kept);
+    *kept = (request){.row = r->row, .cache = r->cache, .group = r->group};
+    r->row->retained++;
+    return kept;
+}
+
+void row_release(void *context) {
+    test_row *row = ((request *)context)->row;
+    free(context);
+    row->released++;
+}
+
+void state_version(tandem_load *load, int version) {
+    REQUIRE(tandem_load_set_version(load, version) == TANDEM_OK);
 }
 
 int row_read(tandem_cache *cache, test_row *row, const tandem_options *options) {
@@ -177,6 +197,33 @@ tandem_status row_invalidate(tandem_cache *cache, test_row *row) {
     request r;
     request_begin(&r, cache, row, NULL);
     tandem_status status = invalidate(&r);
+    request_end(&r);
+    return status;
+}
+
+static tandem_target target_of(const request *r) {
+    switch (r->row->scope) {
+    case BY_TAG:
+    case BY_LATE_TAG:
+        return (tandem_target){.kind = TANDEM_TARGET_TAG, .name = r->group};
+    case BY_NAMESPACE:
+        return (tandem_target){TANDEM_TARGET_NAMESPACE, r->group, .within = r->outer};
+    case BY_OUTER_NAMESPACE:
+        return (tandem_target){.kind = TANDEM_TARGET_ALL, .within = r->outer};
+    case BY_CLEAR:
+        return (tandem_target){.kind = TANDEM_TARGET_ALL};
+    default:
+        return (tandem_target){TANDEM_TARGET_KEY, r->key, .version = r->options.version};
+    }
+}
+
+tandem_status row_invalidate_with(tandem_cache *cache, test_row *row,
+                                  const tandem_options *options) {
+    if (row->scope == BY_SET) return row_set(cache, row, options);
+    request r;
+    request_begin(&r, cache, row, options);
+    tandem_target target = target_of(&r);
+    tandem_status status = tandem_invalidate_many(cache, &target, 1, options);
     request_end(&r);
     return status;
 }

@@ -44,6 +44,9 @@ typedef struct test_row {
     atomic_int loads;
     _Atomic load_ending ending; /* as it stands when a load begins */
     test_gate gate;             /* loaders pass it after reading the row */
+    /* Loaders call it, if it is set, before the gate, with the version that they read. */
+    void (*_Atomic on_load)(tandem_load *load, int version);
+    atomic_int retained, released; /* by row_retain() and row_release() */
 } test_row;
 
 typedef struct test_database test_database;
@@ -67,6 +70,14 @@ enum {
 #define TAGGED(tag) OPTIONS(.tags = (tandem_bytes[]){tandem_str(tag)}, .tag_count = 1)
 #define FRESH OPTIONS(.fresh = true)
 
+/* Lets a row_read() refresh in the background. */
+#define IN_BACKGROUND OPTIONS(.retain = row_retain, .release = row_release)
+void *row_retain(void *context);
+void row_release(void *context);
+
+/* An `on_load` that states the row's version. */
+void state_version(tandem_load *load, int version);
+
 /* tandem_get_or_load(), tandem_get() and tandem_set(), with the row's own tag or namespace. */
 int row_read(tandem_cache *cache, test_row *row, const tandem_options *options);
 int row_get(tandem_cache *cache, test_row *row, const tandem_options *options);
@@ -74,6 +85,10 @@ tandem_status row_set(tandem_cache *cache, test_row *row, const tandem_options *
 
 /* Invalidates as the row's scope says. */
 tandem_status row_invalidate(tandem_cache *cache, test_row *row);
+
+/* The same through tandem_invalidate_many(), or tandem_set(), with options. */
+tandem_status row_invalidate_with(tandem_cache *cache, test_row *row,
+                                  const tandem_options *options);
 
 /* Commits the next version, then invalidates. */
 tandem_status row_update(tandem_cache *cache, test_row *row);

@@ -1,17 +1,17 @@
 #include "support/server.h"
 
 #include "support/child.h"
+#include "support/directory.h"
 #include "support/port.h"
 #include "support/require.h"
 #include "support/wait.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_ARGUMENTS = 64, PATH_SIZE = 128 };
+enum { MAX_ARGUMENTS = 64, PATH_SIZE = 128, ATTEMPTS = 3 };
 
 /* A file and not arguments, because Sentinel needs one to rewrite. */
 static void write_config(const test_server *server) {
@@ -28,23 +28,16 @@ static void write_config(const test_server *server) {
 test_server *server_create(void) {
     test_server *server = allocate(sizeof *server);
     server->reservation = port_reserve(&server->port);
-    /* Not under TMPDIR, which may be too long for a Unix socket's path. */
-    REQUIRE(mkdtemp(FORMAT(server->directory, "%s/tandem-test-XXXXXX", P_tmpdir)));
+    directory_create(server->directory, sizeof server->directory);
     FORMAT(server->socket_path, "%s/redis.sock", server->directory);
     FORMAT(server->url, "redis://127.0.0.1:%d", server->port);
     write_config(server);
     return server;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 void server_destroy(test_server *server) {
     if (server->pid) server_kill(server);
-    /* NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe without FTW_CHDIR */
-    REQUIRE(nftw(server->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
+    directory_remove(server->directory);
     close(server->reservation);
     free(server);
 }
@@ -110,8 +103,15 @@ void server_thaw(test_server *server) { child_thaw(server->pid); }
 
 void server_snapshot(test_server *server) { server_run(server, "SAVE"); }
 
+/* Sentinel kills a server's clients whenever it changes its role. */
 static redisReply *answer(const test_server *server, const char *format, va_list arguments) {
-    redisReply *reply = exchange(server, format, arguments);
+    redisReply *reply = NULL;
+    for (int attempt = 0; !reply && attempt < ATTEMPTS; attempt++) {
+        va_list copy;
+        va_copy(copy, arguments);
+        reply = exchange(server, format, copy);
+        va_end(copy);
+    }
     if (!reply) give_up("redis-server did not answer %s", format);
     return reply;
 }
