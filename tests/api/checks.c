@@ -58,8 +58,8 @@ void await_invalidations(fixture *f, tandem_cache *cache, uint64_t count) {
     if (f->config.redis_url) await_announcements(cache, f->on_cluster ? 2 * count : count);
 }
 
-tandem_info check_read(tandem_cache *cache, test_row *row, const tandem_options *options,
-                       int version, const char *file, int line) {
+tandem_info check_row_read(tandem_cache *cache, test_row *row, const tandem_options *options,
+                           int version, const char *file, int line) {
     tandem_info info;
     memset(&info, 1, sizeof info);
     tandem_options asking = options ? *options : *OPTIONS();
@@ -74,7 +74,7 @@ tandem_info check_read(tandem_cache *cache, test_row *row, const tandem_options 
 void check_not_cached(tandem_cache *cache, test_row *row, const char *file, int line) {
     int version = (row->source ? row->source : row)->version;
     for (int i = 0; i < 2; i++) {
-        tandem_source source = check_read(cache, row, NULL, version, file, line).source;
+        tandem_source source = check_row_read(cache, row, NULL, version, file, line).source;
         flush(cache);
         if (source == TANDEM_FROM_LOADER) continue;
         print_error("read %d of %s came from source %d\n", i + 1, row->key, source);

@@ -43,9 +43,9 @@ void await_invalidations(fixture *f, tandem_cache *cache, uint64_t count);
 
 /* What a row_read() reports, which must give `version`. */
 #define info_of_read(cache, row, options, version)                                                 \
-    check_read(cache, row, options, version, __FILE__, __LINE__)
-tandem_info check_read(tandem_cache *cache, test_row *row, const tandem_options *options,
-                       int version, const char *file, int line);
+    check_row_read(cache, row, options, version, __FILE__, __LINE__)
+tandem_info check_row_read(tandem_cache *cache, test_row *row, const tandem_options *options,
+                           int version, const char *file, int line);
 #define assert_read(cache, row, options, version, from)                                            \
     assert_int_equal(info_of_read(cache, row, options, version).source, from)
 
