@@ -9,6 +9,16 @@ function(tandem_add_test name)
     set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+# tandem_add_folder_tests(PREFIX LIBRARY) does so for each *_test.c of the caller's folder.
+function(tandem_add_folder_tests prefix library)
+    file(GLOB sources CONFIGURE_DEPENDS *_test.c)
+    foreach(source IN LISTS sources)
+        get_filename_component(topic ${source} NAME_WE)
+        tandem_add_test(${prefix}_${topic} ${source})
+        target_link_libraries(${prefix}_${topic} PRIVATE ${library})
+    endforeach()
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
 foreach(folder IN LISTS folders)

@@ -1,6 +1,1 @@
-file(GLOB sources CONFIGURE_DEPENDS *_test.c)
-foreach(source IN LISTS sources)
-    get_filename_component(topic ${source} NAME_WE)
-    tandem_add_test(wire_${topic} ${source})
-    target_link_libraries(wire_${topic} PRIVATE tandem_internal)
-endforeach()
+tandem_add_folder_tests(wire tandem_internal)
