@@ -29,12 +29,15 @@ build_with_cmake() {
 
 # check_standards COMPILER LANGUAGE STANDARD...
 check_standards() {
-    local standard
+    local standard header strict=(-Wall -Wextra -pedantic -Werror -I"$includedir")
     install_tandem
     for standard in "${@:3}"; do
         echo "$standard"
-        "$1" -x "$2" -std="$standard" -Wall -Wextra -pedantic -Werror -I"$includedir" \
-            consumer/main.c -L"$libdir" -ltandem -o program
+        # Each header must need no other before it.
+        for header in tandem.h tandem/async.h tandem/filter.h; do
+            "$1" -x "$2" -std="$standard" "${strict[@]}" -fsyntax-only - <<<"#include <$header>"
+        done
+        "$1" -x "$2" -std="$standard" "${strict[@]}" consumer/main.c -L"$libdir" -ltandem -o program
         LD_LIBRARY_PATH=$libdir check_consumer ./program shared
     done
 }
