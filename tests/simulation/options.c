@@ -2,8 +2,8 @@
 #include "simulation/oracle.h"
 
 static bool was_acknowledged_before(const sim_call *write, const sim_call *read) {
-    return write->id < read->id && write->verb != CALL_READ && write->facts->acknowledged_ms &&
-           write->facts->acknowledged_ms < read->facts->began_ms;
+    return write->verb != CALL_READ && write->verb != CALL_COMMIT &&
+           write->facts->acknowledged_ms && write->facts->acknowledged_ms < read->facts->began_ms;
 }
 
 /* ---- Loads ---- */

@@ -148,6 +148,8 @@ static void end_read(const sim_call *read) {
     else if (!may_give(read, read->status))
         sim_fail("P6: read #%u gave no answer", read->id);
     oracle_check_options_of_read(read);
+    world.disturbances +=
+        read->status == TANDEM_OVERLOADED; /* its lease may have ousted a record */
 }
 
 static void build_on(sim_value *outer, const sim_call *read) {
