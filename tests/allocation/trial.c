@@ -110,9 +110,10 @@ tandem_event await_event(trial *t) {
 
 /* Nothing times out or expires. Nobody waits for a lease, since a lost reply leaves one behind. */
 static tandem_config config_for(bool has_redis) {
+    static char url[128]; /* over TCP, so many instances would use up the ports */
     tandem_config config = TANDEM_CONFIG_INIT;
     config.name = "shop";
-    config.redis_url = has_redis ? redis->url : NULL;
+    config.redis_url = has_redis ? FORMAT(url, "unix://%s", redis->socket_path) : NULL;
     config.local_ttl_ms = config.max_staleness_ms = config.redis_timeout_ms = NEVER_MS;
     config.wait_timeout_ms = 0;
     config.local_shards = 1;
@@ -179,7 +180,7 @@ void run_trials(void **state) {
     failing_stop();
     on_peer = (trial){0};
     long count = 0;
-    while (run_trial(chosen, count, false) | run_trial(chosen, count, true)) count++;
+    for (; run_trial(chosen, count, false); count++) run_trial(chosen, count, true);
     assert_true(count > 0);
     print_message("%ld allocations\n", count);
 }

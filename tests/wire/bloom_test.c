@@ -30,7 +30,8 @@ static void it_holds_every_key_and_errs_at_about_the_rate_asked_for(void **state
         for (size_t i = 0; i < KEYS; i++) assert_true(tandem_bloom_may_hold(&bloom, hash_of(i)));
         for (size_t i = 0; i < STRANGERS; i++)
             passed += tandem_bloom_may_hold(&bloom, hash_of(KEYS + i));
-        assert_in_range(passed, rates[r] * STRANGERS * 0.7, rates[r] * STRANGERS * 1.3);
+        double expected = rates[r] * (double)STRANGERS;
+        assert_in_range(passed, expected * 0.7, expected * 1.3);
         tandem_buffer_free(&bloom.bytes);
     }
 }
