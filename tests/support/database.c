@@ -127,6 +127,7 @@ static tandem_status load_row(tandem_load *load, void *context) {
     if (ending == LOAD_FAILS) return tandem_load_fail(load, ROW_FAILURE);
     if (row->scope == BY_LATE_TAG) tandem_load_add_tag(load, r->group);
     if (version == 0) return TANDEM_NOT_FOUND;
+    if (version == READ_GARBAGE) return tandem_load_fail(load, "its source was damaged");
     if (version < 0) return (tandem_status)-version;
     tandem_bytes value = encode(row, version);
     tandem_status status = tandem_load_set_value(load, value);
