@@ -68,6 +68,19 @@ static void a_wait_for_a_turn_ends_at_wait_timeout(void **state) {
     }
 }
 
+static void an_impatient_caller_does_not_fail_those_who_joined_it(void **state) {
+    fixture *f = *state;
+    test_call *running;
+    tandem_cache *cache = open_busy(f, &running);
+    test_row *row = new_row(f);
+    test_call *impatient = start_read(f, cache, row, OPTIONS(.wait_timeout_ms = SHORT_MS));
+    assert_eventually(STAT(cache, misses) == 2);
+    test_call *patient = start_read(f, cache, row, NULL);
+    assert_int_equal(result_of(impatient), READ_OVERLOADED);
+    finish_load(running);
+    assert_int_equal(result_of(patient), 1);
+}
+
 static void hits_and_joiners_need_no_turn(void **state) {
     fixture *f = *state;
     f->config.max_queued_loads = 0;
@@ -153,6 +166,7 @@ static void the_limits_are_checked(void **state) {
 TEST_MAIN(TEST_ALL(loads_past_the_limit_queue_and_past_the_queue_are_refused),
           TEST_BOTH(a_refusal_is_not_cached_and_holds_up_no_other_instance),
           TEST_BOTH(a_wait_for_a_turn_ends_at_wait_timeout),
+          TEST_BOTH_IN(an_impatient_caller_does_not_fail_those_who_joined_it, BY_KEY),
           TEST_BOTH(hits_and_joiners_need_no_turn),
           TEST_BOTH(a_loader_inside_a_loader_does_not_wait_for_its_own_turn),
           TEST_BOTH(a_loader_that_fails_gives_up_its_turn),

@@ -177,6 +177,14 @@ static void a_queued_version_binds_here_at_once_and_elsewhere_later(void **state
     assert_not_cached(reader, f->row);
 }
 
+static void the_options_version_serves_a_target_that_has_none(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_versioned(f);
+    tandem_target target = {.kind = TANDEM_TARGET_KEY, .name = tandem_str(f->row->key)};
+    assert_ok(tandem_invalidate_many(cache, &target, 1, OPTIONS(.version = 2)));
+    assert_not_cached(cache, f->row);
+}
+
 static void state_a_negative_version(tandem_load *load, int version) {
     assert_error(tandem_load_set_version(load, -version), TANDEM_INVALID, "version");
 }
@@ -189,6 +197,8 @@ static void negative_versions_are_refused(void **state) {
                  "min_version");
     assert_error(set_version(cache, -2), TANDEM_INVALID, "version");
     assert_true(has_text(cache, "key", NULL, NULL));
+    tandem_target target = {TANDEM_TARGET_KEY, tandem_str("key"), .version = TANDEM_NONE - 1};
+    assert_error(tandem_invalidate_many(cache, &target, 1, NULL), TANDEM_INVALID, "version");
     f->row->on_load = state_a_negative_version;
     assert_not_cached(cache, f->row);
 }
@@ -208,4 +218,5 @@ TEST_MAIN(TEST_ALL(a_row_older_than_its_invalidation_is_returned_but_not_cached)
           TEST_BOTH(a_loader_below_min_version_fails_only_the_caller_who_asked),
           TEST_BOTH(min_version_does_not_share_an_older_load),
           TEST(a_queued_version_binds_here_at_once_and_elsewhere_later),
+          TEST_BOTH(the_options_version_serves_a_target_that_has_none),
           TEST_BOTH(negative_versions_are_refused))
