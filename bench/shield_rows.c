@@ -75,8 +75,8 @@ static void measure_stampede(const char *url) {
     }
     for (int status; wait(&status) > 0;)
         if (status) bench_fail("a process of the stampede failed");
-    bench_print_figure("1,000 callers in 8 processes miss a key", (double)all->loads / STAMPEDES,
-                       "load", 1);
+    bench_print_figure("1,000 callers in 8 processes miss a key",
+                       (double)all->loads / (int)STAMPEDES, "load", 1);
     bench_print_figure("  median return after the loader's end",
                        bench_spread_of(all->waits_ms, all->callers).median, "ms", 5);
     munmap(all, sizeof *all);
@@ -126,8 +126,8 @@ static void measure_filter(const char *url) {
     tandem_filter *filter = build_filter(instance.view);
     bool *passed = bench_allocate(ABSENT_READS, sizeof *passed);
     size_t loads = read_absent(instance.view, filter, passed);
-    bench_print_figure("absent ids that pass a 1% filter", 100.0 * (double)loads / ABSENT_READS,
-                       "%", 1.2);
+    bench_print_figure("absent ids that pass a 1% filter",
+                       100.0 * (double)loads / (int)ABSENT_READS, "%", 1.2);
 
     bench_instance_flush(&instance);
     long long commands = bench_getter_commands(getter);

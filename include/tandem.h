@@ -84,12 +84,22 @@ static inline tandem_bytes tandem_str(const char *text) {
     return bytes;
 }
 
+/** What a value's bytes are, so that a reader in another language can decode them. Tandem only
+ * stores it with them. */
+typedef enum tandem_format {
+    TANDEM_FORMAT_BYTES,
+    TANDEM_FORMAT_TEXT, /**< UTF-8. */
+    TANDEM_FORMAT_JSON,
+    TANDEM_FORMAT_OTHER /**< A codec that the writer and its readers agree on. */
+} tandem_format;
+
 /** Where reads put their value. Zero it once, reuse it, then call tandem_buffer_free(). After
  * TANDEM_OK a NUL follows the `size` bytes of `data`; after any other status `size` is 0. */
 typedef struct tandem_buffer {
     char *data;
     size_t size;
     size_t capacity;
+    tandem_format format;
 } tandem_buffer;
 
 /** Frees the buffer's memory and leaves it empty, ready for reuse. */
@@ -149,7 +159,7 @@ typedef struct tandem_config {
     int64_t max_connections;  /**< For callers' threads, to each server. Tandem adds up to four. */
     const char *failover;     /**< "drop": L2 starts empty after a restart or failover. "keep". */
 
-    /* Shielding the database: see docs/shielding.md. In each, 0 is off. */
+    /* Shielding the database: see docs/shielding.md. 0 turns each off, but for max_queued_loads. */
     int64_t stale_ttl_ms; /**< How long an expired value is served while it is refreshed. */
     int64_t refresh_ahead_percent; /**< A read in this last part of a life refreshes: 0 to 90. */
     int64_t max_concurrent_loads;  /**< In this instance. */
@@ -208,8 +218,8 @@ TANDEM_API tandem_status tandem_namespace(tandem_cache *parent, tandem_bytes nam
 TANDEM_API tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms);
 
 /** Closes a handle; NULL is ignored. Closing the one from tandem_open(), or the last one, flushes
- * first, for a bounded time. So does a normal exit of the process. Closing the last also waits for
- * the loaders that are refreshing values in the background.
+ * first, for a bounded time. So does a normal exit of the process. They also wait for the
+ * loaders that are refreshing values in the background, unless called by one.
  *
  * Threads: no other call may be running on this handle.
  * Returns: TANDEM_OK, or TANDEM_UNAVAILABLE if queued invalidations were lost, which is also
@@ -255,8 +265,8 @@ typedef struct tandem_options {
 
     int64_t ttl_ms;          /**< For what this call stores. 0: the cache's. */
     int64_t schema;          /**< 0: the cache's. */
-    int64_t stale_ttl_ms;    /**< For what it stores, and what it accepts. 0: the cache's. */
-    int64_t wait_timeout_ms; /**< 0: the cache's. */
+    int64_t stale_ttl_ms;    /**< For what it stores and accepts. 0: the cache's; or TANDEM_NONE. */
+    int64_t wait_timeout_ms; /**< 0: the cache's. TANDEM_NONE: it does not wait. */
     int64_t min_version;     /**< A value with a lower version, or none, is a miss. 0: any. */
     tandem_filter *filter;   /**< A key that it rules out is TANDEM_NOT_FOUND. */
     tandem_info *info;       /**< Filled in by a read; by a batch, one for each key. */
@@ -270,8 +280,13 @@ typedef struct tandem_options {
     void *(*retain)(void *context);
     void (*release)(void *context);
 
+    /** Asked every 50 ms, with the loader's context, while a blocking read waits for another's load
+     * or for its turn. If it says true, the read is TANDEM_CANCELLED. */
+    bool (*interrupted)(void *context);
+
     /* For writes. */
-    int64_t version;         /**< Of the value that is set, or the row that was guarded. */
+    tandem_format format;    /**< Of the value that is set. */
+    int64_t version;         /**< Of the row, for each key that has none of its own. */
     tandem_bytes position;   /**< Of the commit in the database's log: see tandem_load_route(). */
     int64_t repeat_after_ms; /**< Invalidate again after this long, even if this process ends. */
 } tandem_options;
@@ -316,6 +331,11 @@ TANDEM_API tandem_status tandem_get_or_load(tandem_cache *cache, tandem_bytes ke
 TANDEM_API tandem_status tandem_get(tandem_cache *cache, tandem_bytes key,
                                     const tandem_options *options, tandem_buffer *value);
 
+/** Like tandem_get(), but never blocks: TANDEM_MISS unless L1 or the filter has the answer, and it
+ * is not due for a refresh. A miss is not counted. Inside a loader it always misses. */
+TANDEM_API tandem_status tandem_peek(tandem_cache *cache, tandem_bytes key,
+                                     const tandem_options *options, tandem_buffer *value);
+
 /** Like tandem_get_or_load(), for code that gets and then sets.
  *
  * Returns: TANDEM_MISS, with `*load`, where a loader would have run. Read the database, then call
@@ -357,6 +377,9 @@ TANDEM_API tandem_status tandem_load_add_tag(tandem_load *load, tandem_bytes tag
 
 /** Copies the loaded value. One past TANDEM_MAX_VALUE_SIZE is returned, but not cached. */
 TANDEM_API tandem_status tandem_load_set_value(tandem_load *load, tandem_bytes value);
+
+/** It is TANDEM_FORMAT_BYTES otherwise. */
+TANDEM_API tandem_status tandem_load_set_format(tandem_load *load, tandem_format format);
 
 /** Gives the value this TTL in place of the caller's. */
 TANDEM_API tandem_status tandem_load_set_ttl(tandem_load *load, int64_t ttl_ms);
@@ -412,14 +435,15 @@ typedef enum tandem_target_kind {
     TANDEM_TARGET_KEY,
     TANDEM_TARGET_TAG,
     TANDEM_TARGET_NAMESPACE, /**< The one of this name. */
-    TANDEM_TARGET_ALL        /**< As tandem_clear(); the name is ignored. */
+    TANDEM_TARGET_ALL,       /**< As tandem_clear(); the name is ignored. */
+    TANDEM_TARGET_NEW_KEY    /**< A key that is also added to the filter: see tandem/filter.h. */
 } tandem_target_kind;
 
 typedef struct tandem_target {
     tandem_target_kind kind;
     tandem_bytes name;
     tandem_cache *within; /**< A namespace of the same cache. NULL: the handle that is called. */
-    int64_t version;      /**< Of a key's row now: nothing older is cached from now on. Or 0. */
+    int64_t version;      /**< Of a key's row now: for a TTL, nothing older is cached. Or 0. */
     tandem_status status; /**< Set by the call: TANDEM_OK, TANDEM_QUEUED, or an error. */
 } tandem_target;
 

@@ -33,9 +33,14 @@ typedef struct tandem_event {
     bool last; /**< The call has no more events, so its context can go. */
     void *context;
     tandem_load *load;
+    /** The keys to read: `load` alone or, for a batch, those that `load` stands for. They are as a
+     * tandem_batch_loader's, and last until `load` is finished. */
+    tandem_load *const *loads;
+    size_t load_count;
     tandem_status status; /**< As the blocking call would return, or TANDEM_CANCELLED. */
     const char *message;  /**< As tandem_last_error() would say. */
     tandem_bytes value;   /**< A NUL follows it. */
+    tandem_format format;
     tandem_info info;
 } tandem_event;
 
@@ -64,11 +69,26 @@ TANDEM_API tandem_status tandem_async_get(tandem_async *async, tandem_cache *cac
                                           tandem_bytes key, const tandem_options *options,
                                           tandem_buffer *value, void *context, tandem_call **call);
 
+/** `values`, `statuses` and the options' `info` are written until TANDEM_EVENT_DONE, or until
+ * `async` is closed. If every key is a plain L1 hit, the call returns TANDEM_OK. */
+TANDEM_API tandem_status tandem_async_get_many_or_load(tandem_async *async, tandem_cache *cache,
+                                                       const tandem_bytes *keys, size_t count,
+                                                       const tandem_options *options,
+                                                       tandem_buffer *values,
+                                                       tandem_status *statuses, void *context,
+                                                       tandem_call **call);
+TANDEM_API tandem_status tandem_async_get_many(tandem_async *async, tandem_cache *cache,
+                                               const tandem_bytes *keys, size_t count,
+                                               const tandem_options *options, tandem_buffer *values,
+                                               tandem_status *statuses, void *context,
+                                               tandem_call **call);
+
 /** Ends a read soon, with TANDEM_CANCELLED unless it has its result already. Other callers of the
  * key go on. A load that has been handed out must still be finished. */
 TANDEM_API void tandem_async_cancel(tandem_call *call);
 
-/* A write holds, on this instance too, once its event says TANDEM_OK or TANDEM_QUEUED. */
+/* A write holds, on this instance too, once its event says TANDEM_OK or TANDEM_QUEUED. One that
+ * does not return TANDEM_PENDING has done nothing, and has not freed its guard. */
 
 TANDEM_API tandem_status tandem_async_set(tandem_async *async, tandem_cache *cache,
                                           tandem_bytes key, tandem_bytes value,

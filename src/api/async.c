@@ -1,6 +1,7 @@
 #include "api/async.h"
 
 #include "api/check.h"
+#include "api/read.h"
 
 tandem_status tandem_async_open(tandem_cache *cache, tandem_async **async) {
     if (!async) return tandem_check_pointer(async, "async");
@@ -50,10 +51,26 @@ tandem_call *tandem_call_create(tandem_async *async, void *context) {
     return call;
 }
 
+void tandem_call_end_read(tandem_call *call) {
+    if (call->has_read && call->keys)
+        tandem_many_free(&call->many);
+    else if (call->has_read)
+        tandem_read_free(&call->read);
+    call->has_read = false;
+}
+
+void tandem_call_give_up(tandem_call *call) {
+    if (call->keys) tandem_abandon_order(&call->many.order, TANDEM_CANCELLED);
+    call->needs_load = false;
+    tandem_call_conclude(call, (tandem_verdict){.status = TANDEM_CANCELLED});
+    tandem_call_end_read(call);
+}
+
 static void destroy_call(tandem_call *call) {
     tandem_call_end_read(call);
     tandem_ask_release(&call->kept);
-    tandem_builder_free(&call->key);
+    tandem_builder_free(&call->due);
+    free(call->keys);
     tandem_buffer_free(&call->value);
     free(call->message);
     free(call);
@@ -92,7 +109,7 @@ void tandem_calls_return(tandem_async *async, tandem_call *calls) {
 }
 
 void tandem_async_cancel(tandem_call *call) {
-    if (call && !call->is_write) tandem_loop_cancel(&call->read.op);
+    if (call && !call->is_write) tandem_loop_cancel(&call->op);
 }
 
 /* ---- Closing ---- */
@@ -119,9 +136,9 @@ static tandem_status finish_load(void *owner, tandem_status status) {
         pthread_mutex_lock(&async->lock);
     } else {
         call->is_handed_out = call->needs_load = false;
-        call->read.status = status;
+        *(call->keys ? &call->many.loaded : &call->read.status) = status;
         async->away++;
-        tandem_loop_resume(async->loop, &call->read.op);
+        tandem_loop_resume(async->loop, &call->op);
     }
     release(async);
     return TANDEM_OK;
@@ -159,7 +176,9 @@ static void hand_out(tandem_call *call, tandem_event *event) {
     call->is_handed_out = true;
     pthread_mutex_unlock(&call->async->lock);
     event->kind = TANDEM_EVENT_LOAD;
-    event->load = call->read.load;
+    event->load = call->keys ? call->many.common : call->read.load;
+    event->loads = call->keys ? call->many.loads : &call->read.load;
+    event->load_count = call->keys ? call->many.load_count : 1;
     event->load->finish = finish_load;
     event->load->owner = call;
 }
@@ -174,13 +193,25 @@ static void show(tandem_call *call, tandem_event *event) {
         event->message = call->message ? call->message : "out of memory";
     if (verdict->status == TANDEM_OK && call->value.data)
         event->value = (tandem_bytes){call->value.data, call->value.size};
+    event->format = call->value.format;
     if (!call->is_write && !tandem_is_error(verdict->status)) event->info = verdict->info;
+}
+
+static void refresh(tandem_call *call) {
+    bool is_cancelled = call->op.driver.cancelled;
+    call->is_refresh = true;
+    call->verdict.wants_refresh = false;
+    free(call->message);
+    call->message = NULL;
+    (call->keys ? tandem_call_begin_batch_refresh : tandem_call_begin_refresh)(call);
+    call->op.driver.cancelled = is_cancelled;
+    tandem_call_send(call, &call->op);
 }
 
 static void put_away_shown(tandem_async *async) {
     tandem_call *call = async->shown;
     async->shown = NULL;
-    if (call) (call->verdict.wants_refresh ? tandem_call_refresh : tandem_call_discard)(call);
+    if (call) (call->verdict.wants_refresh ? refresh : tandem_call_discard)(call);
 }
 
 bool tandem_async_next(tandem_async *async, tandem_event *event) {
@@ -198,14 +229,11 @@ bool tandem_async_next(tandem_async *async, tandem_event *event) {
     async->taken = call->next_in_line;
     *event = (tandem_event){
         .context = call->context, .message = "", .value = {"", 0}, .info = TANDEM_NO_INFO};
-    if (call->needs_load && !call->read.op.driver.cancelled) {
+    if (call->needs_load && !call->op.driver.cancelled) {
         hand_out(call, event);
         return true;
     }
-    if (call->needs_load) {
-        tandem_call_conclude(call, (tandem_verdict){.status = TANDEM_CANCELLED});
-        tandem_call_end_read(call);
-    }
+    if (call->needs_load) tandem_call_give_up(call);
     show(call, event);
     return true;
 }

@@ -1,5 +1,5 @@
-/* A tandem_async, and its calls. async.c is the queue of events, async_read.c and async_write.c the
- * calls.
+/* A tandem_async, and its calls. async.c is the queue of events, and the other async_*.c
+ * are the calls.
  *
  * A call belongs to one party at a time: the loop's thread while it is away; then the queue; then
  * the user, as an event; and, while its load is handed out, whoever will finish that.
@@ -9,6 +9,7 @@
 
 #include "api/edit.h"
 #include "drivers/loop.h"
+#include "engine/many.h"
 #include "engine/read.h"
 
 #include <tandem/async.h>
@@ -23,8 +24,11 @@ struct tandem_call {
     char *message;
     tandem_buffer value;
     tandem_kept_ask kept;
-    tandem_builder key; /* only once a refresh is wanted */
+    tandem_bytes *keys; /* of a batch; NULL for any other call */
+    tandem_builder due; /* once a refresh is wanted: the key, or a batch's `due` */
     union {
+        tandem_op op; /* each of the others starts with its own */
+        tandem_many many;
         tandem_read read;
         tandem_edit edit;
     };
@@ -63,9 +67,13 @@ void tandem_call_conclude(tandem_call *call, tandem_verdict verdict);
 /* Queues the events of a list, by `next_in_line`, of calls that were away. */
 void tandem_calls_return(tandem_async *async, tandem_call *calls);
 
-/* For async.c. Frees a read's operation; starts the refresh that a read wants. */
+/* Frees a read's operation: as it is, or after concluding that it was cancelled. */
 void tandem_call_end_read(tandem_call *call);
-void tandem_call_refresh(tandem_call *call);
+void tandem_call_give_up(tandem_call *call);
+
+/* Each makes the call's operation the refresh that it wants. */
+void tandem_call_begin_refresh(tandem_call *call);
+void tandem_call_begin_batch_refresh(tandem_call *call);
 
 #define TANDEM_LINE_UP(list, call) DL_APPEND2(list, call, prev_in_line, next_in_line)
 

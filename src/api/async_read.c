@@ -9,15 +9,10 @@
 /* Any more would hold up the loop, and each other. */
 enum { KEYS_PER_SURVEY = 256 };
 
-void tandem_call_end_read(tandem_call *call) {
-    if (call->has_read) tandem_read_free(&call->read);
-    call->has_read = false;
-}
-
 static void conclude(tandem_call *call, tandem_verdict verdict) {
     if (verdict.wants_refresh)
-        tandem_builder_add(&call->key, tandem_key_of(call->kept.ask.scope, call->read.sought.name));
-    verdict.wants_refresh &= !call->key.failed && !call->is_refresh;
+        tandem_builder_add(&call->due, tandem_key_of(call->kept.ask.scope, call->read.sought.name));
+    verdict.wants_refresh &= !call->due.failed && !call->is_refresh;
     tandem_call_conclude(call, verdict);
     tandem_call_end_read(call);
 }
@@ -28,7 +23,7 @@ static void on_let_go(tandem_op *op) {
     if (op->driver.need == TANDEM_NEED_NOTHING)
         conclude(call, call->read.verdict);
     else if (op->driver.cancelled)
-        conclude(call, (tandem_verdict){.status = TANDEM_CANCELLED});
+        tandem_call_give_up(call);
     else
         call->needs_load = true;
     tandem_call_return(call);
@@ -43,14 +38,9 @@ static void begin_read(tandem_call *call, tandem_request request, tandem_bytes k
     tandem_loop_adopt(call->async->loop, &call->read.op);
 }
 
-void tandem_call_refresh(tandem_call *call) {
-    bool is_cancelled = call->read.op.driver.cancelled;
-    call->is_refresh = true;
-    call->verdict.wants_refresh = false;
+void tandem_call_begin_refresh(tandem_call *call) {
     begin_read(call, (tandem_request){.loads = true, .refreshes = true},
-               tandem_builder_bytes(&call->key));
-    call->read.op.driver.cancelled = is_cancelled;
-    tandem_call_send(call, &call->read.op);
+               tandem_builder_bytes(&call->due));
 }
 
 /* ---- Surveys ---- */
@@ -143,6 +133,7 @@ static tandem_status start(tandem_call *call, tandem_cache *cache, const tandem_
     }
     begin_read(call, *request, key);
     if (expired) {
+        call->value.format = request->value->format;
         call->read.verdict = *expired;
         call->read.op.step = tandem_op_end;
     }

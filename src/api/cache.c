@@ -1,6 +1,7 @@
 /* Opening, flushing and closing handles. */
 #include "api/check.h"
 #include "api/process.h"
+#include "engine/later.h"
 #include "engine/scope.h"
 
 enum { SHORTEST_CLOSE_MS = 1000, LONGEST_CLOSE_MS = 5000, TIMEOUTS_PER_CLOSE = 4 };
@@ -88,23 +89,44 @@ tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms) {
 tandem_status tandem_core_flush(tandem_core *core, uint64_t since_ms) {
     tandem_runtime *runtime = &core->runtime;
     if (!runtime->workers) return TANDEM_OK;
+    tandem_later_hand_over(&runtime->engine, tandem_now_ms());
     tandem_runtime_flush(runtime, since_ms + core->close_timeout_ms);
     size_t left = runtime->engine.queue.length;
-    if (!left) return TANDEM_OK;
-    tandem_explain("%zu queued invalidations are lost: Redis could not be reached before closing",
-                   left);
+    if (left)
+        tandem_explain(
+            "%zu queued invalidations are lost: Redis could not be reached before closing", left);
+    else if (tandem_later_waits(&runtime->engine))
+        tandem_explain("repeats of invalidations are lost: Redis did not take them before closing");
+    else
+        return TANDEM_OK;
     tandem_log(&runtime->engine.report, TANDEM_LOG_ERROR, "%s", tandem_last_error());
     return TANDEM_UNAVAILABLE;
 }
 
-tandem_status tandem_core_release(tandem_core *core) {
-    if (--core->handles) return TANDEM_OK;
-    TANDEM_UNCANCELLABLE;
-    tandem_runtime_stop_jobs(&core->runtime);
+static tandem_status close_core(tandem_core *core) {
     tandem_status status = tandem_core_flush(core, tandem_now_ms());
     tandem_process_remove(core);
     tandem_runtime_stop(&core->runtime);
     destroy_core(core);
+    return status;
+}
+
+static void *release_elsewhere(void *core) {
+    tandem_core_release(core);
+    return NULL;
+}
+
+/* The last hold is kept while refreshes end, since their loaders may open and close handles. One of
+ * those cannot wait for itself, so it passes the hold to a thread that can. */
+tandem_status tandem_core_release(tandem_core *core) {
+    size_t handles = core->handles;
+    while (handles > 1)
+        if (atomic_compare_exchange_weak(&core->handles, &handles, handles - 1)) return TANDEM_OK;
+    TANDEM_UNCANCELLABLE;
+    if (tandem_runtime_drain(&core->runtime)) return --core->handles ? TANDEM_OK : close_core(core);
+    pthread_t thread;
+    tandem_status status = tandem_spawn(&thread, "tandem-close", release_elsewhere, core);
+    if (status == TANDEM_OK) pthread_detach(thread);
     return status;
 }
 
@@ -122,6 +144,7 @@ tandem_status tandem_close(tandem_cache *cache) {
     tandem_cache_release(cache);
     if (is_view || core->handles == 1) return tandem_core_release(core);
     TANDEM_UNCANCELLABLE;
+    tandem_runtime_drain(&core->runtime);
     tandem_runtime_flush(&core->runtime, tandem_now_ms() + core->close_timeout_ms);
     return tandem_core_release(core);
 }

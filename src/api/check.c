@@ -65,6 +65,7 @@ tandem_status tandem_check_options(const tandem_options *options, tandem_options
         TANDEM_RANGE(full, stale_ttl_ms, TANDEM_NONE, TANDEM_MAX_TIME_MS),
         TANDEM_RANGE(full, wait_timeout_ms, TANDEM_NONE, TANDEM_MAX_TIME_MS),
         TANDEM_RANGE(full, min_version, 0, INT64_MAX),
+        TANDEM_RANGE(full, format, TANDEM_FORMAT_BYTES, TANDEM_FORMAT_OTHER),
         TANDEM_RANGE(full, version, 0, INT64_MAX),
         TANDEM_RANGE(full, repeat_after_ms, 0, TANDEM_MAX_TIME_MS),
     };

@@ -34,12 +34,13 @@ void tandem_edit_set(tandem_edit *edit, tandem_cache *cache, tandem_bytes key, t
     uint64_t version = take_options(edit, options, &full);
     tandem_erase_add(&edit->write.erase, tandem_key_parts(&cache->scope, key), version);
     if (edit->refusal != TANDEM_OK || full.no_store || full.bypass) return;
+    edit->write.format = full.format;
     edit->ask = tandem_ask_of(cache, &full);
     tandem_write_store(&edit->write, &edit->ask, value);
 }
 
 static tandem_status check_target(const tandem_cache *cache, const tandem_target *target) {
-    static const char *const kinds[] = {"key", "tag", "namespace"};
+    static const char *const kinds[] = {"key", "tag", "namespace", "", "key"};
     if (target->within && target->within->core != cache->core)
         return tandem_fail(TANDEM_INVALID, "a target is within another cache");
     if (target->kind == TANDEM_TARGET_ALL) return TANDEM_OK;
@@ -61,11 +62,16 @@ static size_t add_namespace(tandem_write *write, const tandem_scope *scope, tand
 }
 
 static size_t add_target(tandem_write *write, const tandem_scope *scope,
-                         const tandem_target *target) {
+                         const tandem_target *target, uint64_t usual_version) {
     switch (target->kind) {
+    case TANDEM_TARGET_NEW_KEY:
+        tandem_write_add(
+            write, (tandem_name_parts){TANDEM_KIND_MEMBER, tandem_scope_path(scope), target->name});
+        __attribute__((fallthrough));
     case TANDEM_TARGET_KEY:
         return tandem_erase_add(&write->erase, tandem_key_parts(scope, target->name),
-                                target->version > 0 ? (uint64_t)target->version + 1 : 0);
+                                target->version > 0 ? (uint64_t)target->version + 1
+                                                    : usual_version);
     case TANDEM_TARGET_TAG:
         return tandem_write_add(write, tandem_tag_parts(target->name));
     case TANDEM_TARGET_NAMESPACE:
@@ -79,7 +85,7 @@ void tandem_edit_targets(tandem_edit *edit, tandem_cache *cache, tandem_target *
                          size_t count, const tandem_options *options) {
     if (!tandem_edit_accepts(edit, tandem_check_batch(targets, count, "targets"))) return;
     tandem_options full;
-    if (options) take_options(edit, options, &full);
+    uint64_t usual = options ? take_options(edit, options, &full) : 0;
     edit->targets = targets;
     edit->target_count = count;
     edit->positions = count > 1 ? calloc(count, sizeof *edit->positions) : NULL;
@@ -87,9 +93,11 @@ void tandem_edit_targets(tandem_edit *edit, tandem_cache *cache, tandem_target *
         tandem_target *target = &targets[i];
         target->status = check_target(cache, target);
         if (!tandem_edit_accepts(edit, target->status)) continue;
-        size_t position =
-            add_target(&edit->write, &(target->within ? target->within : cache)->scope, target);
+        size_t position = add_target(
+            &edit->write, &(target->within ? target->within : cache)->scope, target, usual);
         if (edit->positions) edit->positions[i] = position;
+        target->status = tandem_check_range(target->version, TANDEM_NONE, INT64_MAX, "version");
+        tandem_edit_accepts(edit, target->status);
     }
 }
 
@@ -144,7 +152,9 @@ tandem_status tandem_edit_finish(tandem_edit *edit) {
     for (size_t i = 0; i < edit->target_count; i++)
         if (edit->targets[i].status == TANDEM_OK)
             edit->targets[i].status =
-                edit->positions ? tandem_write_status(&edit->write, edit->positions[i]) : status;
+                edit->positions && edit->targets[i].kind != TANDEM_TARGET_NEW_KEY
+                    ? tandem_write_status(&edit->write, edit->positions[i])
+                    : status;
     if (edit->refusal != TANDEM_OK)
         status = tandem_fail(edit->refusal, "%s", edit->message ? edit->message : "out of memory");
     tandem_write_free(&edit->write);

@@ -51,7 +51,11 @@ void tandem_filter_close(tandem_filter *filter) {
 }
 
 bool tandem_filter_ready(tandem_filter *filter) {
-    return filter && tandem_sieve_ready(filter->sieve, tandem_now_ms());
+    if (!filter) return false;
+    TANDEM_UNCANCELLABLE;
+    if (!filter->core->runtime.workers)
+        download(filter); /* in a child, with a session of its own */
+    return tandem_sieve_ready(filter->sieve, tandem_now_ms());
 }
 
 tandem_status tandem_filter_add(tandem_cache *cache, const tandem_bytes *keys, size_t count) {

@@ -36,6 +36,14 @@ tandem_status tandem_load_set_value(tandem_load *load, tandem_bytes value) {
     return status;
 }
 
+tandem_status tandem_load_set_format(tandem_load *load, tandem_format format) {
+    if (!load) return tandem_check_pointer(load, "load");
+    tandem_status status =
+        tandem_check_range(format, TANDEM_FORMAT_BYTES, TANDEM_FORMAT_OTHER, "format");
+    if (status == TANDEM_OK) load->format = format;
+    return withhold_unless_ok(load, status);
+}
+
 tandem_status tandem_load_set_ttl(tandem_load *load, int64_t ttl_ms) {
     if (!load) return tandem_check_pointer(load, "load");
     tandem_status status = tandem_check_range(ttl_ms, 1, TANDEM_MAX_TIME_MS, "ttl_ms");

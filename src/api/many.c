@@ -1,50 +1,29 @@
-#include "api/many.h"
-
+/* Reading many keys, blocking. */
 #include "api/check.h"
 #include "api/hit.h"
-#include "engine/scope.h"
-#include "engine/survey.h"
-
-#include <stdio.h>
-
-/* Redis does nothing else during an MGET, and takes about a millisecond over this many. */
-enum { KEYS_PER_SURVEY = 4096 };
+#include "api/read.h"
 
 /* How far ahead of its use a key's bucket is asked for. */
 enum { LOOK_AHEAD = 8 };
 
-void tandem_many_settle(tandem_many *many, size_t index, tandem_verdict verdict) {
-    if (!many->statuses) return;
-    many->statuses[index] = tandem_report_verdict(verdict, &many->values[index],
-                                                  many->infos ? &many->infos[index] : NULL);
-    if (tandem_is_error(verdict.status) && many->status == TANDEM_OK) {
-        many->status = verdict.status;
-        (void)snprintf(many->message, sizeof many->message, "%s", tandem_last_error());
-    }
-    if (verdict.wants_refresh && many->supplier.retain)
-        tandem_builder_add(&many->due, (tandem_bytes){&many->keys[index], sizeof *many->keys});
-    else if (verdict.wants_refresh)
-        tandem_convoy_add(many, index, true, NULL);
-}
-
 /* Leaves TANDEM_MISS for the keys that must take the long way, and says how many there are. */
-static size_t take_plain_hits(tandem_many *many, size_t count, tandem_thread *thread) {
-    tandem_engine *engine = tandem_engine_of(many->cache);
-    const tandem_bytes *keys = many->keys;
-    const tandem_ask ask = many->request.ask;
+static size_t take_plain_hits(tandem_engine *engine, const tandem_order *order) {
+    tandem_thread *thread = tandem_this_thread;
+    const tandem_bytes *keys = order->keys;
+    const tandem_ask ask = order->request.ask;
     uint64_t now_ms = tandem_latest_now_ms(&thread->clock), hashes[LOOK_AHEAD];
     tandem_query query = tandem_query_of(engine, &ask, tandem_str(""));
-    size_t missed = 0;
+    size_t missed = 0, count = order->count;
     for (size_t ahead = 0; ahead < count + LOOK_AHEAD; ahead++) {
         uint64_t *hash = &hashes[ahead % LOOK_AHEAD];
         if (ahead >= LOOK_AHEAD) {
             size_t i = ahead - LOOK_AHEAD;
             query.place.key = keys[i];
             query.place.hash = *hash;
-            many->statuses[i] = tandem_is_plain_key(keys[i])
-                                    ? tandem_hit(engine, thread, &query, now_ms, &many->values[i])
-                                    : TANDEM_MISS;
-            missed += many->statuses[i] == TANDEM_MISS;
+            order->statuses[i] = tandem_is_plain_key(keys[i])
+                                     ? tandem_hit(engine, thread, &query, now_ms, &order->values[i])
+                                     : TANDEM_MISS;
+            missed += order->statuses[i] == TANDEM_MISS;
         }
         *hash = ahead < count && tandem_is_plain_key(keys[ahead])
                     ? tandem_query_of(engine, &ask, keys[ahead]).place.hash
@@ -54,127 +33,96 @@ static size_t take_plain_hits(tandem_many *many, size_t count, tandem_thread *th
     return missed;
 }
 
-/* The keys that one survey is for. */
-typedef struct chunk {
-    tandem_sought *keys;
-    size_t *indexes, count, capacity;
-    tandem_builder names;
-} chunk;
-
-static void survey(tandem_many *many, chunk *asked) {
-    tandem_engine *engine = tandem_engine_of(many->cache);
-    const char *name = asked->names.buffer.data;
-    for (size_t i = 0; i < asked->count && !asked->names.failed;
-         name += asked->keys[i++].name.size) {
-        asked->keys[i].name.data = name;
-        asked->keys[i].hash = tandem_name_hash(engine, asked->keys[i].name);
-    }
-    tandem_survey made;
-    tandem_survey_init(&made, engine, asked->keys, asked->names.failed ? 0 : asked->count);
-    tandem_runtime_run(&many->cache->core->runtime, &made.op);
-    tandem_request request = many->request;
-    for (size_t i = 0; i < asked->count; i++) {
-        size_t index = asked->indexes[i];
-        tandem_verdict verdict;
-        request.value = &many->values[index];
-        if (made.count && tandem_survey_answers(engine, &asked->keys[i], &request, &verdict))
-            tandem_many_settle(many, index, verdict);
-        else
-            tandem_convoy_add(many, index, false, made.count ? &asked->keys[i] : NULL);
-    }
-    tandem_survey_free(&made);
-    tandem_builder_reset(&asked->names);
-    asked->count = 0;
+tandem_status tandem_begin_order(tandem_cache *cache, const tandem_options *options,
+                                 tandem_options *full, tandem_order *order) {
+    tandem_status status = tandem_check_batch(order->keys, order->count, "keys");
+    if (status == TANDEM_OK) status = tandem_check_batch(order->values, order->count, "values");
+    if (status == TANDEM_OK) status = tandem_check_batch(order->statuses, order->count, "statuses");
+    if (status != TANDEM_OK) return status;
+    status = tandem_check_read(cache, options, full, &order->request);
+    order->infos = full->info;
+    if (status == TANDEM_OK && !order->request.outer && tandem_is_plain(full))
+        return take_plain_hits(tandem_engine_of(cache), order) ? TANDEM_MISS : TANDEM_OK;
+    for (size_t i = 0; i < order->count; i++) order->statuses[i] = TANDEM_MISS;
+    if (status == TANDEM_OK) return order->count ? TANDEM_MISS : TANDEM_OK;
+    return tandem_abandon_order(order, status);
 }
 
-static void add_to_survey(tandem_many *many, chunk *asked, size_t index) {
-    size_t name_at = asked->names.buffer.size;
-    tandem_wire_name(&asked->names, tandem_key_parts(&many->cache->scope, many->keys[index]));
-    tandem_sought *key = &asked->keys[asked->count];
-    key->ask = &many->request.ask;
-    key->name.size = asked->names.buffer.size - name_at;
-    asked->indexes[asked->count++] = index;
-    if (asked->count == asked->capacity) survey(many, asked);
+tandem_status tandem_abandon_order(const tandem_order *order, tandem_status status) {
+    for (size_t i = 0; order->statuses && i < order->count; i++)
+        if (order->statuses[i] == TANDEM_MISS)
+            order->statuses[i] =
+                tandem_report_verdict((tandem_verdict){.status = status}, &order->values[i],
+                                      order->infos ? &order->infos[i] : NULL);
+    return status;
 }
 
-static void take_the_long_way(tandem_many *many, size_t count, size_t missed) {
+void tandem_refuse_bad_keys(tandem_many *many, const tandem_bytes *keys) {
+    for (size_t i = 0; many->order.statuses && i < many->order.count; i++) {
+        tandem_status status =
+            tandem_is_plain_key(keys[i]) ? TANDEM_OK : tandem_check_name(keys[i], "key");
+        if (status != TANDEM_OK) tandem_many_settle(many, i, (tandem_verdict){.status = status});
+    }
+}
+
+/* What must be undone however it ends: a loader may throw, or its thread be cancelled. */
+typedef struct call {
+    tandem_many many;
+    tandem_caller caller;
+} call;
+
+static void end_call(call *ended) {
+    tandem_hold_cancellation();
+    tandem_many_free(&ended->many);
+    tandem_caller_end(&ended->caller);
+}
+
+static tandem_status run(tandem_cache *cache, const tandem_order *order,
+                         const tandem_supplier *supplier) {
     TANDEM_UNCANCELLABLE;
-    tandem_engine *engine = tandem_engine_of(many->cache);
-    tandem_request request = many->request;
-    chunk asked = {.capacity = tandem_min(missed, KEYS_PER_SURVEY)};
-    if (tandem_survey_suits(engine, &request)) {
-        asked.keys = malloc(asked.capacity * sizeof *asked.keys);
-        asked.indexes = malloc(asked.capacity * sizeof *asked.indexes);
+    __attribute__((cleanup(end_call))) call made;
+    tandem_many *many = &made.many;
+    tandem_many_init(many, tandem_engine_of(cache), order);
+    tandem_caller_begin(&made.caller, &many->op, supplier);
+    tandem_refuse_bad_keys(many, order->keys);
+    tandem_need need;
+    while ((need = tandem_runtime_run(&cache->core->runtime, &many->op)) == TANDEM_NEED_LOAD &&
+           supplier->many) {
+        tandem_enter_loader(many->common, &cancel_state);
+        many->loaded = supplier->many(many->loads, many->load_count, supplier->context);
+        cancel_state = tandem_leave_loader(many->common, many->loaded);
     }
-    uint64_t now_ms = tandem_now_ms();
-    for (size_t i = 0; i < count; i++) {
-        if (many->statuses[i] != TANDEM_MISS) continue;
-        request.value = &many->values[i];
-        tandem_verdict verdict = {.status = tandem_check_name(many->keys[i], "key")};
-        if (verdict.status != TANDEM_OK ||
-            (!request.outer &&
-             tandem_glance(engine, &request, many->keys[i], NULL, now_ms, &verdict)))
-            tandem_many_settle(many, i, verdict);
-        else if (asked.keys && asked.indexes)
-            add_to_survey(many, &asked, i);
-        else
-            tandem_convoy_add(many, i, false, NULL);
-    }
-    if (asked.count) survey(many, &asked);
-    tandem_builder_free(&asked.names);
-    free(asked.indexes);
-    free(asked.keys);
-}
-
-static void free_many(tandem_many *many) { tandem_builder_free(&many->due); }
-
-static tandem_status read_many(tandem_cache *cache, const tandem_bytes *keys, size_t count,
-                               const tandem_options *options, tandem_supplier supplier,
-                               tandem_buffer *values, tandem_status *statuses) {
-    tandem_status status = tandem_check_batch(keys, count, "keys");
-    if (status == TANDEM_OK) status = tandem_check_batch(values, count, "values");
-    if (status == TANDEM_OK) status = tandem_check_batch(statuses, count, "statuses");
-    if (status != TANDEM_OK) return status;
-    __attribute__((cleanup(free_many))) tandem_many many = {.cache = cache,
-                                                            .request.loads = supplier.many != NULL,
-                                                            .keys = keys,
-                                                            .values = values,
-                                                            .statuses = statuses};
-    tandem_options full;
-    status = tandem_check_read(cache, options, &full, &many.request);
-    many.infos = full.info;
-    many.supplier =
-        (tandem_supplier){NULL, supplier.many, supplier.context, full.retain, full.release};
-    for (size_t i = 0; i < count && status != TANDEM_OK; i++)
-        tandem_many_settle(&many, i, (tandem_verdict){.status = status});
-    if (status != TANDEM_OK) return status;
-
-    bool is_plain = !many.request.outer && tandem_is_plain(&full);
-    for (size_t i = 0; i < count && !is_plain; i++) statuses[i] = TANDEM_MISS;
-    size_t missed = is_plain ? take_plain_hits(&many, count, tandem_this_thread) : count;
-    if (missed) take_the_long_way(&many, count, missed);
-    tandem_convoy_run(&many);
-    if (many.due.buffer.size && !many.due.failed)
-        tandem_refresh_later(cache, &many.request.ask, (const void *)many.due.buffer.data,
-                             many.due.buffer.size / sizeof *keys, &many.supplier);
-    return many.status == TANDEM_OK ? TANDEM_OK : tandem_fail(many.status, "%s", many.message);
+    if (need != TANDEM_NEED_NOTHING) return tandem_abandon_order(order, tandem_interrupted());
+    if (many->due.buffer.size && !many->due.failed)
+        tandem_refresh_later(cache, &order->request.ask, (const void *)many->due.buffer.data,
+                             many->due.buffer.size / sizeof *order->keys, supplier);
+    return many->status;
 }
 
 void tandem_refresh_many(tandem_cache *cache, const tandem_ask *ask, const tandem_bytes *keys,
                          size_t count, const tandem_supplier *supplier) {
-    tandem_many many = {.cache = cache,
-                        .request = {.ask = *ask, .loads = true},
-                        .supplier = *supplier,
-                        .keys = keys};
-    for (size_t i = 0; i < count && tandem_thread_get(); i++)
-        tandem_convoy_add(&many, i, true, NULL);
-    tandem_convoy_run(&many);
+    tandem_order order = {
+        .request = {.ask = *ask, .loads = true, .refreshes = true}, .keys = keys, .count = count};
+    run(cache, &order, supplier);
+}
+
+static tandem_status read_many(tandem_cache *cache, tandem_order order,
+                               const tandem_options *options, tandem_batch_loader loader,
+                               void *context) {
+    tandem_options full;
+    order.request.loads = loader != NULL;
+    tandem_status status = tandem_begin_order(cache, options, &full, &order);
+    if (status != TANDEM_MISS) return status;
+    order.refreshes_later = full.retain != NULL;
+    return run(cache, &order,
+               &(tandem_supplier){.many = loader, .context = context, .options = &full});
 }
 
 tandem_status tandem_get_many(tandem_cache *cache, const tandem_bytes *keys, size_t count,
                               const tandem_options *options, tandem_buffer *values,
                               tandem_status *statuses) {
-    return read_many(cache, keys, count, options, (tandem_supplier){0}, values, statuses);
+    tandem_order order = {.keys = keys, .count = count, .values = values, .statuses = statuses};
+    return read_many(cache, order, options, NULL, NULL);
 }
 
 tandem_status tandem_get_many_or_load(tandem_cache *cache, const tandem_bytes *keys, size_t count,
@@ -182,6 +130,6 @@ tandem_status tandem_get_many_or_load(tandem_cache *cache, const tandem_bytes *k
                                       void *context, tandem_buffer *values,
                                       tandem_status *statuses) {
     if (!loader) return tandem_fail(TANDEM_INVALID, "loader is NULL");
-    return read_many(cache, keys, count, options,
-                     (tandem_supplier){.many = loader, .context = context}, values, statuses);
+    tandem_order order = {.keys = keys, .count = count, .values = values, .statuses = statuses};
+    return read_many(cache, order, options, loader, context);
 }

@@ -3,46 +3,36 @@
 
 #include "api/check.h"
 #include "api/hit.h"
-#include "drivers/blocking.h"
 #include "engine/read.h"
 
 /* What must be undone however a read ends: a loader may throw, or its thread be cancelled. */
 typedef struct call {
     tandem_read read;
-    tandem_sleeper sleeper;
-    tandem_thread *thread;
-    tandem_load *running; /* on that thread before */
+    tandem_caller caller;
 } call;
 
 static void end_call(call *ended) {
     tandem_hold_cancellation();
-    ended->thread->load = ended->running;
     tandem_read_free(&ended->read);
-    tandem_sleeper_destroy(&ended->sleeper);
+    tandem_caller_end(&ended->caller);
 }
 
 static tandem_verdict run(tandem_cache *cache, const tandem_request *request, tandem_bytes key,
                           const tandem_supplier *supplier) {
-    tandem_thread *thread = tandem_thread_get();
-    if (!thread) return (tandem_verdict){.status = tandem_no_memory()};
     TANDEM_UNCANCELLABLE;
     __attribute__((cleanup(end_call))) call made;
-    made.sleeper = (tandem_sleeper)TANDEM_SLEEPER_INIT;
-    made.thread = thread;
-    made.running = thread->load;
-    tandem_read_init(&made.read, tandem_engine_of(cache), request, key);
-    tandem_sleeper_adopt(&made.sleeper, &made.read.op);
-
-    while (tandem_runtime_run(&cache->core->runtime, &made.read.op) == TANDEM_NEED_LOAD &&
+    tandem_read *read = &made.read;
+    tandem_read_init(read, tandem_engine_of(cache), request, key);
+    tandem_caller_begin(&made.caller, &read->op, supplier);
+    tandem_need need;
+    while ((need = tandem_runtime_run(&cache->core->runtime, &read->op)) == TANDEM_NEED_LOAD &&
            supplier->one) {
-        thread->load = made.read.load;
-        tandem_explain("%s", "");
-        tandem_restore_cancellation(&cancel_state);
-        made.read.status = supplier->one(made.read.load, supplier->context);
-        cancel_state = tandem_hold_cancellation();
-        tandem_load_note_error(made.read.load, made.read.status);
+        tandem_enter_loader(read->load, &cancel_state);
+        read->status = supplier->one(read->load, supplier->context);
+        cancel_state = tandem_leave_loader(read->load, read->status);
     }
-    return made.read.verdict;
+    return need == TANDEM_NEED_NOTHING ? read->verdict
+                                       : (tandem_verdict){.status = tandem_interrupted()};
 }
 
 void tandem_refresh_one(tandem_cache *cache, const tandem_ask *ask, tandem_bytes key,
@@ -61,7 +51,7 @@ static tandem_verdict read_and_refresh(tandem_cache *cache, tandem_request *requ
         !tandem_glance(tandem_engine_of(cache), request, key, NULL, tandem_now_ms(), &verdict))
         verdict = run(cache, request, key, supplier);
     if (!verdict.wants_refresh) return verdict;
-    if (supplier->retain) {
+    if (supplier->options->retain) {
         tandem_refresh_later(cache, &request->ask, &key, 1, supplier);
         return verdict;
     }
@@ -85,9 +75,8 @@ static __attribute__((noinline)) tandem_status read_slowly(tandem_cache *cache, 
         (uintptr_t)key.data - (uintptr_t)value->data < value->capacity)
         key.data = memcpy(copy, key.data, key.size);
     if (verdict.status == TANDEM_OK)
-        verdict =
-            read_and_refresh(cache, &request, key,
-                             &(tandem_supplier){loader, NULL, context, full.retain, full.release});
+        verdict = read_and_refresh(cache, &request, key,
+                                   &(tandem_supplier){loader, NULL, context, &full});
     return tandem_report_verdict(verdict, value, full.info);
 }
 
@@ -107,4 +96,26 @@ tandem_status tandem_get(tandem_cache *cache, tandem_bytes key, const tandem_opt
                          tandem_buffer *value) {
     tandem_status status = tandem_try_hit(cache, key, options, value);
     return status != TANDEM_MISS ? status : read_slowly(cache, key, options, NULL, NULL, value);
+}
+
+static __attribute__((noinline)) tandem_status peek_slowly(tandem_cache *cache, tandem_bytes key,
+                                                           const tandem_options *options,
+                                                           tandem_buffer *value) {
+    if (!value) return tandem_check_pointer(value, "value");
+    tandem_options full;
+    tandem_request request = {.peeks = true, .value = value};
+    tandem_verdict verdict = {tandem_check_read(cache, options, &full, &request), TANDEM_NO_INFO,
+                              false};
+    if (verdict.status == TANDEM_OK) verdict.status = tandem_check_name(key, "key");
+    if (verdict.status == TANDEM_OK &&
+        (request.outer ||
+         !tandem_glance(tandem_engine_of(cache), &request, key, NULL, tandem_now_ms(), &verdict)))
+        verdict.status = TANDEM_MISS;
+    return tandem_report_verdict(verdict, value, full.info);
+}
+
+tandem_status tandem_peek(tandem_cache *cache, tandem_bytes key, const tandem_options *options,
+                          tandem_buffer *value) {
+    tandem_status status = tandem_try_hit(cache, key, options, value);
+    return status != TANDEM_MISS ? status : peek_slowly(cache, key, options, value);
 }

@@ -1,17 +1,17 @@
-/* The blocking reads, for each other and for refreshes. */
+/* What the public reads share. */
 #ifndef TANDEM_API_READ_H
 #define TANDEM_API_READ_H
 
 #include "api/cache.h"
-#include "engine/glance.h"
+#include "drivers/blocking.h"
+#include "engine/many.h"
 
-/* A user's loader of either kind, or neither, and the options that say how its context lives. */
+/* A user's loader of either kind, or neither. */
 typedef struct tandem_supplier {
     tandem_loader one;
     tandem_batch_loader many;
     void *context;
-    void *(*retain)(void *context);
-    void (*release)(void *context);
+    const tandem_options *options; /* for its callbacks; NULL in a refresh that outlives its call */
 } tandem_supplier;
 
 /* Checks a read's handle and options, and fills in the rest of `request`. `*full` gets the options
@@ -19,13 +19,31 @@ typedef struct tandem_supplier {
 tandem_status tandem_check_read(tandem_cache *cache, const tandem_options *options,
                                 tandem_options *full, tandem_request *request);
 
-/* Gives the caller a read's status and `info`, which may be NULL. */
-static inline tandem_status tandem_report_verdict(tandem_verdict verdict, tandem_buffer *value,
-                                                  tandem_info *info) {
-    if (verdict.status != TANDEM_OK) value->size = 0;
-    if (info) *info = tandem_is_error(verdict.status) ? TANDEM_NO_INFO : verdict.info;
-    return verdict.status;
-}
+/* The same for a batch, which then takes its plain L1 hits. TANDEM_MISS if there is more to do. */
+tandem_status tandem_begin_order(tandem_cache *cache, const tandem_options *options,
+                                 tandem_options *full, tandem_order *order);
+
+/* Gives the error to each key that has no answer, and returns it. */
+tandem_status tandem_abandon_order(const tandem_order *order, tandem_status status);
+
+/* Call before it runs. `keys` are the user's own. */
+void tandem_refuse_bad_keys(tandem_many *many, const tandem_bytes *keys);
+
+/* A thread that is running a read, and perhaps its loader. */
+typedef struct tandem_caller {
+    tandem_sleeper sleeper;
+    tandem_load *running; /* on that thread before */
+} tandem_caller;
+
+/* The thread must have its record: see tandem_thread_get(). */
+void tandem_caller_begin(tandem_caller *caller, tandem_op *op, const tandem_supplier *supplier);
+void tandem_caller_end(tandem_caller *caller);
+
+/* Around a loader, which alone runs with the caller's own state of cancellation. */
+void tandem_enter_loader(tandem_load *load, const int *cancel_state);
+int tandem_leave_loader(tandem_load *load, tandem_status status);
+
+#define tandem_interrupted() tandem_fail(TANDEM_CANCELLED, "the call was interrupted")
 
 /* Notes why a loader that has just returned on this thread failed, if it has not said. */
 void tandem_load_note_error(tandem_load *load, tandem_status status);
@@ -36,7 +54,7 @@ void tandem_refresh_one(tandem_cache *cache, const tandem_ask *ask, tandem_bytes
 void tandem_refresh_many(tandem_cache *cache, const tandem_ask *ask, const tandem_bytes *keys,
                          size_t count, const tandem_supplier *supplier);
 
-/* The same on one of Tandem's threads, if the supplier can be retained and there is room. */
+/* The same on one of Tandem's threads, if there is room. The supplier's options must `retain`. */
 void tandem_refresh_later(tandem_cache *cache, const tandem_ask *ask, const tandem_bytes *keys,
                           size_t count, const tandem_supplier *supplier);
 

@@ -5,6 +5,7 @@ typedef struct refresh {
     tandem_job job;
     tandem_kept_ask kept;
     tandem_supplier supplier;
+    void (*release)(void *context);
     tandem_bytes *keys;
     size_t count;
 } refresh;
@@ -21,11 +22,12 @@ static void run(tandem_job *job, bool wanted) {
     refresh *planned = TANDEM_OWNER(job, refresh, job);
     const tandem_kept_ask *kept = &planned->kept;
     const tandem_supplier *supplier = &planned->supplier;
+    wanted = wanted && tandem_thread_get();
     if (wanted && supplier->one)
         tandem_refresh_one(kept->cache, &kept->ask, planned->keys[0], supplier);
     else if (wanted)
         tandem_refresh_many(kept->cache, &kept->ask, planned->keys, planned->count, supplier);
-    if (supplier->release) supplier->release(supplier->context);
+    if (planned->release) planned->release(supplier->context);
     destroy(planned);
 }
 
@@ -35,13 +37,14 @@ void tandem_refresh_later(tandem_cache *cache, const tandem_ask *ask, const tand
     refresh *planned = malloc(sizeof *planned);
     if (!planned) return;
     *planned = (refresh){.job.run = run,
-                         .supplier = *supplier,
+                         .supplier = {.one = supplier->one, .many = supplier->many},
+                         .release = supplier->options->release,
                          .keys = tandem_copy_strings(keys, count),
                          .count = count};
     if (!planned->keys || !tandem_ask_keep(&planned->kept, cache, ask)) {
         destroy(planned);
         return;
     }
-    planned->supplier.context = supplier->retain(supplier->context);
+    planned->supplier.context = supplier->options->retain(supplier->context);
     tandem_runtime_delegate(&cache->core->runtime, &planned->job);
 }

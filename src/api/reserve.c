@@ -2,7 +2,6 @@
 #include "api/check.h"
 #include "api/hit.h"
 #include "api/read.h"
-#include "drivers/blocking.h"
 #include "engine/read.h"
 
 typedef struct reservation {
@@ -17,7 +16,9 @@ typedef struct reservation {
 static bool run(reservation *made, const tandem_request *request, tandem_bytes key) {
     tandem_read_init(&made->read, &made->core->runtime.engine, request, key);
     tandem_sleeper_adopt(&made->sleeper, &made->read.op);
-    return tandem_runtime_run(&made->core->runtime, &made->read.op) == TANDEM_NEED_LOAD;
+    tandem_need need = tandem_runtime_run(&made->core->runtime, &made->read.op);
+    if (need == TANDEM_NEED_WAIT) made->read.status = tandem_interrupted();
+    return need == TANDEM_NEED_LOAD;
 }
 
 static void destroy(reservation *made) {
@@ -76,6 +77,7 @@ tandem_status tandem_reserve(tandem_cache *cache, tandem_bytes key, const tandem
     if (made && tandem_ask_keep(&made->kept, cache, &request.ask)) {
         made->core = tandem_core_retain(cache->core);
         made->sleeper = (tandem_sleeper)TANDEM_SLEEPER_INIT;
+        made->sleeper.interrupted = full.interrupted;
         request.ask = made->kept.ask;
         verdict = reserve(made, &request, key, load);
     } else if (verdict.status == TANDEM_OK) {

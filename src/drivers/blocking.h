@@ -10,6 +10,8 @@ typedef struct tandem_sleeper {
     pthread_mutex_t lock;
     pthread_cond_t woken;
     bool is_woken, has_slept;
+    bool (*interrupted)(void *context); /* may be NULL */
+    void *context;
 } tandem_sleeper;
 
 #define TANDEM_SLEEPER_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
@@ -17,10 +19,9 @@ typedef struct tandem_sleeper {
 /* The sleeper must outlive the operation. */
 void tandem_sleeper_adopt(tandem_sleeper *sleeper, tandem_op *op);
 void tandem_sleeper_destroy(tandem_sleeper *sleeper);
-void tandem_sleeper_sleep(tandem_sleeper *sleeper, uint64_t until_ms);
 
-/* Returns when it needs nothing, or something that this driver cannot do: a loader or a trip. One
- * that may wait must have been adopted. */
+/* Returns when it needs nothing; a loader or a trip, which are not for this driver; or a wait that
+ * was interrupted. One that may wait must have been adopted. */
 tandem_need tandem_run_blocking(tandem_client *client, tandem_op *op, tandem_role role);
 
 #endif

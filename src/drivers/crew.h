@@ -16,19 +16,20 @@ typedef struct tandem_job {
 
 typedef struct tandem_crew {
     pthread_mutex_t lock;
-    pthread_cond_t has_work;
+    pthread_cond_t has_work, is_idle;
     tandem_job *jobs;
-    size_t job_count, idle_count, thread_count;
+    size_t job_count, busy_count, thread_count, drainers;
     pthread_t threads[TANDEM_CREW_SIZE];
     bool stops;
 } tandem_crew;
 
-/* `crew` must be zeroed. */
+/* `crew` must be zeroed. Drain it before it is destroyed. */
 void tandem_crew_init(tandem_crew *crew);
 void tandem_crew_destroy(tandem_crew *crew);
 
-/* Waits for the jobs that are running. Those that have not begun are not wanted. */
-void tandem_crew_stop(tandem_crew *crew);
+/* Waits for the jobs that are running; those that have not begun are not wanted. False, at once,
+ * on one of its own threads. */
+bool tandem_crew_drain(tandem_crew *crew);
 
 /* If too many are waiting, the job is not wanted. */
 void tandem_crew_submit(tandem_crew *crew, tandem_job *job);

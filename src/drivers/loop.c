@@ -60,7 +60,6 @@ static void advance(tandem_loop *loop, tandem_op *op) {
 static void rouse(tandem_loop *loop, tandem_op *op) {
     DL_DELETE2(loop->sleeping, op, driver.prev, driver.next);
     op->driver.sleeps = false;
-    push(&loop->arrived, op);
 }
 
 /* A pass reads every sleeper, so passes are some way apart. */
@@ -69,10 +68,12 @@ static void rouse_those_due(tandem_loop *loop, uint64_t now_ms) {
     uint64_t first_ms = TANDEM_NEVER;
     tandem_op *op, *next;
     DL_FOREACH_SAFE2(loop->sleeping, op, next, driver.next) {
-        if (op->wake_at_ms <= now_ms)
-            rouse(loop, op);
-        else
+        if (op->wake_at_ms > now_ms) {
             first_ms = tandem_min(first_ms, op->wake_at_ms);
+            continue;
+        }
+        rouse(loop, op);
+        push(&loop->ready, op);
     }
     loop->first_wake_ms = tandem_max(first_ms, now_ms + SHORTEST_SLEEP_MS);
 }
@@ -157,10 +158,7 @@ void tandem_loop_destroy(tandem_loop *loop) {
 /* Takes the lock, held. */
 static void hand_in(tandem_loop *loop, tandem_op *op) {
     bool was_empty = !loop->arrived.first;
-    if (op->driver.sleeps)
-        rouse(loop, op);
-    else
-        push(&loop->arrived, op);
+    push(&loop->arrived, op);
     pthread_mutex_unlock(&loop->lock);
     if (was_empty) tandem_bell_ring(&loop->bell);
 }
@@ -195,6 +193,7 @@ static void wake(tandem_op *op) {
     tandem_loop *loop = op->driver.context;
     pthread_mutex_lock(&loop->lock);
     if (op->driver.sleeps) {
+        rouse(loop, op);
         hand_in(loop, op);
         return;
     }

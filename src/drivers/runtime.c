@@ -141,12 +141,8 @@ void tandem_runtime_delegate(tandem_runtime *runtime, tandem_job *job) {
         job->run(job, false);
 }
 
-void tandem_runtime_stop_jobs(tandem_runtime *runtime) {
-    if (runtime->workers) tandem_crew_stop(&runtime->workers->crew);
-}
-
-bool tandem_runtime_trip(tandem_runtime *runtime) {
-    return runtime->workers && tandem_bus_make_trip(&runtime->workers->bus);
+bool tandem_runtime_drain(tandem_runtime *runtime) {
+    return !runtime->workers || tandem_crew_drain(&runtime->workers->crew);
 }
 
 tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op) {
@@ -154,7 +150,7 @@ tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op) {
     for (;;) {
         tandem_need need = tandem_run_blocking(&runtime->client, op, TANDEM_FOR_CALLER);
         if (need != TANDEM_NEED_TRIP) return need;
-        op->trip_failed = !tandem_runtime_trip(runtime);
+        op->trip_failed = !runtime->workers || !tandem_bus_make_trip(&runtime->workers->bus);
     }
 }
 

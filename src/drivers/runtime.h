@@ -42,12 +42,11 @@ struct tandem_loop *tandem_runtime_loop(const tandem_runtime *runtime);
 
 /* Has a job run on a thread of its own. */
 void tandem_runtime_delegate(tandem_runtime *runtime, tandem_job *job);
-void tandem_runtime_stop_jobs(tandem_runtime *runtime);
 
-/* Makes a round trip through the subscription. False if that takes too long. */
-bool tandem_runtime_trip(tandem_runtime *runtime);
+/* As tandem_crew_drain(). */
+bool tandem_runtime_drain(tandem_runtime *runtime);
 
-/* Runs a caller's operation until it ends or needs its loader. */
+/* Runs a caller's operation until it ends, needs its loader, or is interrupted in a wait. */
 tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op);
 
 /* Waits for the fills and the retry queue. */

@@ -141,13 +141,17 @@ void tandem_claim_release(const tandem_claim *claim, tandem_batch *batch) {
     tandem_claim_add_lease(claim, batch);
 }
 
-static void add_write(const tandem_claim *claim, tandem_batch *batch, const tandem_record *record,
-                      uint64_t life_ms) {
+void tandem_claim_erase(const tandem_claim *claim, tandem_batch *batch) {
     tandem_batch_script(batch, &tandem_script_fill, 1);
     tandem_add_record_key(claim->engine, batch, tandem_claim_name(claim));
     tandem_batch_argument(batch, claim->refreshes
                                      ? (tandem_bytes){claim->refreshed, sizeof claim->refreshed}
                                      : (tandem_bytes){&claim->lease, sizeof claim->lease});
+}
+
+static void add_write(const tandem_claim *claim, tandem_batch *batch, const tandem_record *record,
+                      uint64_t life_ms) {
+    tandem_claim_erase(claim, batch);
     char *space = tandem_batch_space(batch, tandem_record_size(record));
     if (space) tandem_record_write(record, tandem_claim_name(claim), space);
     tandem_batch_number(batch, life_ms);

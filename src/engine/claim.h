@@ -83,8 +83,11 @@ void tandem_claim_write(tandem_claim *claim, tandem_batch *batch, tandem_record 
 /* Fills `batch` to free the lease. */
 void tandem_claim_release(const tandem_claim *claim, tandem_batch *batch);
 
-/* Takes the replies to either, and counts the fill if one was `meant`. Then it ends `op`, once it
- * has woken those who wait. */
+/* Fills `batch` to delete the record being refreshed, or else to free the lease. */
+void tandem_claim_erase(const tandem_claim *claim, tandem_batch *batch);
+
+/* Takes the replies to any of those, and counts the fill if one was `meant`. Then it ends `op`,
+ * once it has woken those who wait. */
 tandem_need tandem_claim_finish(tandem_claim *claim, tandem_op *op, bool meant);
 
 #endif

@@ -22,10 +22,11 @@ static void plan(tandem_sieve *sieve, uint64_t era, uint64_t ask_at_ms, bool soo
 }
 
 /* Even with failover "keep" it dies with its incarnation: a lost add would deny a row. */
-static bool is_valid(const tandem_bloom *bloom, tandem_answer filter, tandem_answer root) {
-    return root.value && root.value->len == TANDEM_BLOOM_STAMP_SIZE &&
-           !memcmp(tandem_bloom_stamp(bloom), root.value->str, TANDEM_BLOOM_STAMP_SIZE) &&
-           tandem_incarnation_equal(&filter.command->incarnation, root.value->str);
+static bool is_valid(const tandem_bloom *bloom, const tandem_command *read,
+                     const tandem_token *root) {
+    const char *stamp = tandem_bloom_stamp(bloom);
+    return tandem_incarnation_equal(&read->incarnation, stamp) &&
+           !memcmp(stamp + TANDEM_INCARNATION_SIZE, root, sizeof *root);
 }
 
 static tandem_need take(tandem_op *op, uint64_t now_ms) {
@@ -39,7 +40,7 @@ static tandem_need take(tandem_op *op, uint64_t now_ms) {
     tandem_bloom bloom = {0};
     uint64_t until_ms = 0;
     if (usable && tandem_bloom_parse(&bloom, tandem_reply_bytes(filter.value)) &&
-        is_valid(&bloom, filter, root)) {
+        is_valid(&bloom, filter.command, &token)) {
         int64_t left_ms =
             (int64_t)(tandem_bloom_end_ms(&bloom) - filter.command->clock.most_ms - now_ms);
         until_ms = left_ms > 0 ? now_ms + (uint64_t)left_ms : 0;

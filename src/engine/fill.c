@@ -27,7 +27,8 @@ static tandem_need finish(tandem_op *op, uint64_t now_ms) {
 
 static tandem_need release(tandem_op *op, uint64_t now_ms) {
     (void)now_ms;
-    tandem_claim_release(&load_of(op)->claim, tandem_op_batch(op));
+    tandem_load *load = load_of(op);
+    (load->erases ? tandem_claim_erase : tandem_claim_release)(&load->claim, tandem_op_batch(op));
     return tandem_op_await(op, TANDEM_NEED_REDIS, finish);
 }
 
@@ -38,6 +39,7 @@ static tandem_need write_record(tandem_op *op, uint64_t now_ms) {
                             load->not_found, &load->encoded_stamps);
     if (load->encoded_stamps.failed) return release(op, now_ms);
     record.version = load->version;
+    record.format = load->format;
     record.made_ms = load->start.began_ms;
     record.ttl_ms = load->ends_ms - record.made_ms;
     tandem_claim_write(&load->claim, tandem_op_batch(op), record, now_ms);

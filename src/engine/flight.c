@@ -42,17 +42,20 @@ void tandem_flights_wake(tandem_flights *flights, tandem_bytes name) {
     pthread_mutex_unlock(lock);
 }
 
-static tandem_flight *create(const tandem_boarding *boarding, tandem_bytes text, size_t bucket,
-                             tandem_op *leader) {
+static tandem_flight *create(tandem_flights *flights, const tandem_boarding *boarding,
+                             tandem_bytes text, tandem_op *leader, size_t bucket) {
     tandem_flight *flight = malloc(sizeof *flight + text.size);
     if (!flight) return NULL;
-    *flight = (tandem_flight){.references = 1,
+    *flight = (tandem_flight){.forks = flights->forks,
+                              .references = 1,
                               .leader = leader,
                               .start = boarding->start,
                               .schema = boarding->schema,
+                              .refreshes = boarding->refreshes,
                               .bucket = bucket,
                               .name_size = text.size};
     memcpy(flight->name, text.data, text.size);
+    DL_PREPEND(flights->buckets[bucket], flight);
     return flight;
 }
 
@@ -62,15 +65,15 @@ bool tandem_flight_board(tandem_flights *flights, const tandem_boarding *boardin
     size_t bucket = bucket_of(flights, text);
     pthread_mutex_t *lock = lock_bucket(flights, bucket);
     tandem_flight *flight = flights->buckets[bucket];
-    while (flight && (!is_for(flight, text) || flight->schema != boarding->schema))
+    while (flight && (!is_for(flight, text) || flight->schema != boarding->schema ||
+                      (flight->refreshes && boarding->shuns_refreshes)))
         flight = flight->next;
     seat->leads = !flight || !boarding->suits(seat, &flight->start, boarding->start.began_ms);
     if (!seat->leads) {
         flight->references++;
         DL_APPEND(flight->passengers, seat);
-    } else if ((flight = create(boarding, text, bucket, seat->op))) {
-        flight->forks = flights->forks;
-        DL_PREPEND(flights->buckets[bucket], flight);
+    } else {
+        flight = create(flights, boarding, text, seat->op, bucket);
     }
     seat->flight = flight;
     pthread_mutex_unlock(lock);

@@ -31,6 +31,7 @@ struct tandem_flight {
     tandem_seat *passengers;
     tandem_start start;
     uint32_t schema;
+    bool refreshes;
 
     _Atomic bool landed;
     tandem_status status; /* TANDEM_MISS: it has nothing to share */
@@ -62,7 +63,8 @@ void tandem_flights_wake(tandem_flights *flights, tandem_bytes name);
 typedef struct tandem_boarding {
     tandem_bytes name;
     uint32_t schema;
-    tandem_start start; /* for a new flight */
+    bool refreshes, shuns_refreshes; /* Redis may still have the value that one is renewing */
+    tandem_start start;              /* for a new flight */
     bool (*suits)(tandem_seat *seat, const tandem_start *start, uint64_t now_ms);
 } tandem_boarding;
 

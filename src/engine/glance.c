@@ -17,7 +17,7 @@ typedef struct looker {
 static bool accept_lapsed(const looker *reader, const tandem_sighting *entry, uint64_t grace_ms) {
     tandem_details *details = entry->details;
     uint64_t now_ms = reader->now_ms;
-    if (!details || now_ms >= details->kept_until_ms ||
+    if (!details || reader->request->peeks || now_ms >= details->kept_until_ms ||
         now_ms >= details->local_until_ms + grace_ms ||
         now_ms >= details->ends_ms + (reader->dependent ? 0 : reader->request->ask.stale_ttl_ms))
         return false;
@@ -65,7 +65,7 @@ bool tandem_glance(tandem_engine *engine, const tandem_request *request, tandem_
     if (!ask->skip_local)
         verdict->status =
             look_in_l1(engine, &(looker){engine, request, dependent, now_ms, verdict}, key);
-    if (verdict->status == TANDEM_MISS && ask->sieve &&
+    if (verdict->status == TANDEM_MISS && ask->sieve && !ask->min_version &&
         tandem_sieve_denies(ask->sieve, key, now_ms)) {
         tandem_count(&engine->report, filtered);
         verdict->status = TANDEM_NOT_FOUND;

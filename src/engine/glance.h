@@ -11,6 +11,7 @@ typedef struct tandem_request {
     bool loads;         /* false: a miss is the answer, and nobody is waited for */
     bool refreshes;     /* it renews a value that is being served; TANDEM_MISS if it need not */
     bool has_turn;      /* whoever runs its loader answers to the limits on loading */
+    bool peeks;         /* it takes nothing that is past the time for plain hits */
     tandem_load *outer; /* the innermost loader that is asking, of any cache; or NULL */
     tandem_buffer *value;
 } tandem_request;
@@ -20,6 +21,14 @@ typedef struct tandem_verdict {
     tandem_info info;
     bool wants_refresh; /* the caller is to make a request that `refreshes` */
 } tandem_verdict;
+
+/* Gives the caller a read's status and `info`, which may be NULL. */
+static inline tandem_status tandem_report_verdict(tandem_verdict verdict, tandem_buffer *value,
+                                                  tandem_info *info) {
+    if (verdict.status != TANDEM_OK) value->size = 0;
+    if (info) *info = tandem_is_error(verdict.status) ? TANDEM_NO_INFO : verdict.info;
+    return verdict.status;
+}
 
 /* True if that gave the answer. `dependent`, if given, is made to depend on an entry that does. */
 bool tandem_glance(tandem_engine *engine, const tandem_request *request, tandem_bytes key,

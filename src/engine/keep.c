@@ -55,6 +55,7 @@ static bool describe(candidate *kept, const tandem_ask *ask, tandem_bytes name) 
         .place = query.place,
         .schema = query.schema,
         .value = record->value,
+        .format = record->format,
         .not_found = record->not_found,
         .era = result->start.era,
         .began_ms = began_ms,

@@ -56,22 +56,37 @@ void tandem_later_drop(tandem_engine *engine) {
     engine->later.clear_at_ms = 0;
 }
 
-static void spawn_own(tandem_engine *engine, uint64_t now_ms) {
+/* Invalidates those due by `until_ms`, and has Redis repeat them if that is still to come. */
+static void spawn_own(tandem_engine *engine, uint64_t until_ms, uint64_t now_ms) {
     pthread_mutex_lock(&engine->later.lock);
     const tandem_delayed *first = engine->later.waiting;
-    bool clears = engine->later.clear_at_ms && engine->later.clear_at_ms <= now_ms;
+    uint64_t last_ms = engine->later.clear_at_ms <= until_ms ? engine->later.clear_at_ms : 0;
     tandem_write *write =
-        clears || (first && first->due_ms <= now_ms) ? tandem_write_create(engine) : NULL;
-    if (write && clears) {
+        last_ms || (first && first->due_ms <= until_ms) ? tandem_write_create(engine) : NULL;
+    if (write && last_ms) {
         tandem_erase_add_name(&write->erase, TANDEM_ROOT_NAME, 0);
         engine->later.clear_at_ms = 0;
     }
-    for (; write && first && first->due_ms <= now_ms; first = engine->later.waiting) {
+    for (; write && first && first->due_ms <= until_ms; first = engine->later.waiting) {
         tandem_erase_add_name(&write->erase, (tandem_bytes){first->name, first->size}, 0);
+        last_ms = tandem_max(last_ms, first->due_ms);
         drop_first(engine);
     }
     pthread_mutex_unlock(&engine->later.lock);
-    if (write) engine->spawn(engine, &write->op);
+    if (!write) return;
+    write->erase.repeat_after_ms = last_ms - tandem_min(last_ms, now_ms);
+    engine->spawn(engine, &write->op);
+}
+
+void tandem_later_hand_over(tandem_engine *engine, uint64_t now_ms) {
+    if (engine->settings.has_redis) spawn_own(engine, TANDEM_NEVER, now_ms);
+}
+
+bool tandem_later_waits(tandem_engine *engine) {
+    pthread_mutex_lock(&engine->later.lock);
+    bool waits = engine->later.waiting || engine->later.clear_at_ms;
+    pthread_mutex_unlock(&engine->later.lock);
+    return waits && engine->settings.has_redis;
 }
 
 /* ---- Those in Redis ---- */
@@ -141,7 +156,7 @@ static void destroy(tandem_op *op) {
 }
 
 void tandem_later_if_due(tandem_engine *engine, uint64_t now_ms) {
-    spawn_own(engine, now_ms);
+    spawn_own(engine, now_ms, now_ms);
     if (!engine->session.id || now_ms < engine->later.look_at_ms) return;
     look *taken = calloc(1, sizeof *taken);
     if (!taken) return;

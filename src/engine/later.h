@@ -14,6 +14,10 @@ void tandem_later_add(tandem_engine *engine, tandem_bytes name, uint64_t due_ms)
 /* Spawns what is due. */
 void tandem_later_if_due(tandem_engine *engine, uint64_t now_ms);
 
+/* Spawns another try at giving Redis those that wait here. */
+void tandem_later_hand_over(tandem_engine *engine, uint64_t now_ms);
+bool tandem_later_waits(tandem_engine *engine);
+
 /* Drops those that wait here. */
 void tandem_later_drop(tandem_engine *engine);
 

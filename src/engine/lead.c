@@ -19,7 +19,7 @@ static tandem_step ask_lease, ask_record;
 static tandem_need wait_then_ask_again(tandem_read *read, bool at_once, uint64_t now_ms) {
     tandem_engine *engine = read->engine;
     if (read->request.refreshes) return tandem_read_end(read, TANDEM_MISS);
-    if (now_ms >= read->deadline_ms) {
+    if (!tandem_read_may_wait(read, now_ms)) {
         tandem_count(&engine->report, wait_timeouts);
         return tandem_produce(&read->op, now_ms);
     }
@@ -64,8 +64,8 @@ static tandem_need ask_lease(tandem_op *op, uint64_t now_ms) {
     claim->refreshes = read->sought.finding == TANDEM_FOUND_VALUE;
     if (claim->refreshes) memcpy(claim->refreshed, read->sought.head.data, sizeof claim->refreshed);
     bool is_plain = read->sought.finding != TANDEM_FOUND_OTHER;
-    read->asked = tandem_engine_start(read->engine, now_ms);
     const tandem_fetch *fetch = &read->fetch;
+    read->asked = claim->refreshes ? fetch->start : tandem_engine_start(read->engine, now_ms);
     tandem_claim_begin_with(claim, batch, &fetch->stamps, tandem_fetch_root(fetch, &read->sought),
                             fetch->records.generation, now_ms);
     if (is_plain)

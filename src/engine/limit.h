@@ -23,7 +23,8 @@ typedef struct tandem_turn {
 typedef struct tandem_limiter {
     pthread_mutex_t lock;
     tandem_limits limits;
-    uint64_t running, waiting;
+    uint64_t running;
+    _Atomic uint64_t waiting;
     uint64_t paid_until_ns; /* the loads so far use up the rate until then */
     tandem_turn *line;
     unsigned forks;

@@ -202,6 +202,7 @@ tandem_result tandem_load_result(tandem_load *load, uint64_t now_ms) {
     tandem_record record =
         tandem_claim_record(claim, value, load->not_found, &load->encoded_stamps);
     record.version = load->version;
+    record.format = load->format;
     if (load->encoded_stamps.failed) record.stamps.size = record.stamp_count = 0;
     load->unstorable |= load->encoded_stamps.failed;
 

@@ -2,6 +2,7 @@
 #include "engine/fill.h"
 #include "engine/floor.h"
 #include "engine/guard.h"
+#include "engine/keep.h"
 #include "engine/read.h"
 #include "engine/recent.h"
 #include "engine/renew.h"
@@ -14,6 +15,12 @@ static tandem_need deliver(tandem_read *read, uint64_t now_ms) {
     tandem_load *load = read->load;
     if (read->dependent) tandem_load_inherit_load(read->dependent, load);
     tandem_result result = tandem_load_result(load, now_ms);
+    /* The row is gone, and that is not to be cached: the value being refreshed must still go. */
+    load->erases = read->request.refreshes && !load->ends_ms && !load->unstorable;
+    if (load->erases) {
+        tandem_query query = tandem_query_of(read->engine, &read->request.ask, load->key);
+        tandem_local_remove(&read->engine->local, &query.place);
+    }
     tandem_read_deliver(read, &result, TANDEM_FROM_LOADER);
     read->load = NULL;
     tandem_fill(load);
@@ -82,12 +89,15 @@ static tandem_need take_value(tandem_op *op, uint64_t now_ms) {
 
 /* ---- Before ---- */
 
-/* Only a lease that still stands shows that no other instance guards the key. */
-static bool is_known_unguarded(const tandem_read *read) {
+/* Only a lease that still stands shows that no other instance guards the key. If the key has been
+ * invalidated since it was asked for, that may have been by a guard. */
+static void allow_for_unseen_guard(tandem_read *read) {
+    tandem_load *load = read->load;
     tandem_journal *journal = &read->engine->journal;
-    return read->load->claim.held && read->asked.session == read->load->start.session &&
-           !tandem_journal_holds(journal, tandem_journal_since(journal, read->asked.position),
-                                 read->sought.hash);
+    tandem_span span = tandem_journal_since(journal, read->asked.position);
+    bool overtaken = load->claim.held && tandem_journal_holds(journal, span, read->sought.hash);
+    load->untrusted |= overtaken || !load->claim.held || read->asked.session != load->start.session;
+    read->request.ask.skip_local |= overtaken;
 }
 
 /* A guard is listed before its key is invalidated, so a load that does not see it is covered. The
@@ -98,7 +108,7 @@ static tandem_need start_loader(tandem_op *op, uint64_t now_ms) {
     tandem_load *load = read->load;
     load->outer = tandem_load_retain(read->request.outer);
     load->start = tandem_read_restart(read, now_ms);
-    load->untrusted |= !is_known_unguarded(read);
+    allow_for_unseen_guard(read);
     load->secret |= tandem_is_guarded(engine, read->sought.name);
     load->unstorable |= load->secret || read->met_guard;
     if (engine->settings.replica_lag_ms && !op->trip_failed && !read->request.ask.min_version &&

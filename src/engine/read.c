@@ -5,12 +5,19 @@
 #include "engine/keep.h"
 #include "engine/scope.h"
 
+enum { LOOK_AT_LINE_MS = 50 };
+
 static tandem_step board;
 
 tandem_start tandem_read_restart(tandem_read *read, uint64_t now_ms) {
     tandem_start start = tandem_engine_start(read->engine, now_ms);
     tandem_flight_restart(&read->engine->flights, &read->seat, &start);
     return start;
+}
+
+/* That load may be in line for the very turn that this read's outer loader holds. */
+bool tandem_read_may_wait(const tandem_read *read, uint64_t now_ms) {
+    return now_ms < read->deadline_ms && !(read->dependent && read->engine->limiter.waiting);
 }
 
 bool tandem_read_make_load(tandem_read *read) {
@@ -21,7 +28,9 @@ bool tandem_read_make_load(tandem_read *read) {
 }
 
 tandem_need tandem_read_end(tandem_read *read, tandem_status status) {
-    bool is_shared = tandem_is_error(status) && status != TANDEM_CANCELLED &&
+    const tandem_ask *ask = &read->request.ask;
+    bool was_impatient = status == TANDEM_OVERLOADED && (ask->wait_timeout_ms || ask->never_waits);
+    bool is_shared = tandem_is_error(status) && !was_impatient && status != TANDEM_CANCELLED &&
                      status != TANDEM_OUTDATED && !read->request.refreshes;
     tandem_flight_land(&read->engine->flights, &read->seat, is_shared ? status : TANDEM_MISS, NULL);
     read->status = status;
@@ -38,6 +47,7 @@ tandem_verdict tandem_hand_over(tandem_engine *engine, const tandem_request *req
                               false};
     if (verdict.status == TANDEM_OK && !tandem_buffer_assign(request->value, result->record.value))
         verdict.status = tandem_no_memory();
+    if (verdict.status == TANDEM_OK) request->value->format = result->record.format;
     verdict.wants_refresh = source == TANDEM_FROM_REDIS && verdict.status == TANDEM_OK &&
                             request->loads && !request->outer && !request->ask.no_store &&
                             (request->ask.stale_ttl_ms || engine->settings.refresh_ahead_percent) &&
@@ -120,14 +130,16 @@ static tandem_need await_landing(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
     const tandem_flight *flight = read->seat.flight;
     bool landed = flight->landed;
-    op->wake_at_ms = read->deadline_ms;
-    if (!landed && now_ms < read->deadline_ms)
-        return tandem_op_await(op, TANDEM_NEED_WAIT, await_landing);
+    bool may_wait = tandem_read_may_wait(read, now_ms);
+    op->wake_at_ms = read->dependent ? tandem_min(read->deadline_ms, now_ms + LOOK_AT_LINE_MS)
+                                     : read->deadline_ms;
+    if (!landed && may_wait) return tandem_op_await(op, TANDEM_NEED_WAIT, await_landing);
     if (landed) share(read, flight);
     tandem_flight_leave(&read->engine->flights, &read->seat);
     if (read->status != TANDEM_MISS) return TANDEM_NEED_NOTHING;
     read->sought.finding = TANDEM_NOT_SOUGHT;
-    if (now_ms < read->deadline_ms) return board(op, now_ms);
+    if (may_wait) return board(op, now_ms);
+    read->met_guard = read->engine->settings.guarded_reads_wait; /* its leader may have */
     tandem_count(&read->engine->report, wait_timeouts);
     return tandem_produce(op, now_ms);
 }
@@ -149,8 +161,13 @@ static tandem_need board(tandem_op *op, uint64_t now_ms) {
     if (request->ask.bypass) return tandem_produce(op, now_ms);
     if (!request->loads || request->ask.no_store) return tandem_lead(op, now_ms);
 
-    tandem_boarding boarding = {read->sought.name, request->ask.schema,
-                                tandem_engine_start(read->engine, now_ms), suits};
+    tandem_boarding boarding = {.name = read->sought.name,
+                                .schema = request->ask.schema,
+                                .start = tandem_engine_start(read->engine, now_ms),
+                                .suits = suits,
+                                .refreshes = request->refreshes,
+                                .shuns_refreshes =
+                                    read->engine->settings.has_redis && !request->refreshes};
     if (!tandem_flight_board(flights, &boarding, &read->seat))
         return tandem_read_end(read, tandem_no_memory());
     if (read->seat.leads)

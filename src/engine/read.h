@@ -62,6 +62,9 @@ tandem_step tandem_lead, tandem_produce;
 /* Each attempt begins anew, so that older invalidations cost it nothing. */
 tandem_start tandem_read_restart(tandem_read *read, uint64_t now_ms);
 
+/* Whether it may still wait for another's load. */
+bool tandem_read_may_wait(const tandem_read *read, uint64_t now_ms);
+
 /* False if memory ran out. */
 bool tandem_read_make_load(tandem_read *read);
 

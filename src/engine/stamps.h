@@ -42,7 +42,8 @@ static inline bool tandem_stamps_failed(const tandem_stamps *stamps) {
 /* Valid until the next addition. */
 static inline tandem_bytes tandem_stamps_name(const tandem_stamps *stamps, size_t position) {
     const tandem_stamp *stamp = &stamps->items[position];
-    return (tandem_bytes){stamps->names.buffer.data + stamp->name_at, stamp->name_size};
+    tandem_bytes names = tandem_builder_bytes(&stamps->names);
+    return (tandem_bytes){(const char *)names.data + stamp->name_at, stamp->name_size};
 }
 
 static inline tandem_kind tandem_stamps_kind(const tandem_stamps *stamps, size_t position) {

@@ -12,6 +12,7 @@
 static tandem_record record_of(tandem_write *write, tandem_builder *stamps, uint64_t now_ms) {
     tandem_claim *claim = &write->claim;
     tandem_record record = tandem_claim_record(claim, write->value, false, stamps);
+    record.format = write->format;
     record.made_ms = now_ms;
     record.ttl_ms = tandem_life(claim->engine, claim->ttl_ms, false);
     record.version = write->erase.each[0].version;
@@ -88,6 +89,7 @@ static void apply_one(const tandem_erase *erase, tandem_bytes name, const tandem
                       uint64_t now_ms) {
     tandem_engine *engine = erase->engine;
     if (!each->has_floor) tandem_floor_raise(engine, name, each->version, now_ms);
+    if (each->has_repeat) engine->later.look_at_ms = 0; /* its announcement may not get out */
     if (erase->repeat_after_ms && !each->has_repeat)
         tandem_later_add(engine, name, now_ms + erase->repeat_after_ms);
     if (each->failed && engine->settings.has_redis)

@@ -13,6 +13,7 @@ typedef struct tandem_write {
 
     const tandem_ask *ask; /* NULL unless it stores a value */
     tandem_bytes value;
+    tandem_format format;
     tandem_claim claim;
     struct tandem_write *next;
 } tandem_write;

@@ -37,7 +37,8 @@ typedef struct tandem_entry {
 typedef union tandem_shape {
     uint64_t word;
     struct {
-        uint64_t uses : 5;
+        uint64_t uses : 3;
+        uint64_t format : 2;
         uint64_t made_size : 3;
         uint64_t value_size : 27; /* or TANDEM_NOT_FOUND_SIZE */
         uint64_t key_size : 13;

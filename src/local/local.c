@@ -89,6 +89,7 @@ static void write_entry(tandem_entry *entry, const tandem_item *item, times cut,
     entry->marked = marked;
 
     tandem_shape shape = {0};
+    shape.format = item->format & 3;
     shape.made_size = cut.made_size & 7;
     shape.value_size = (item->not_found ? SIZE_MAX : item->value.size) & TANDEM_NOT_FOUND_SIZE;
     shape.key_size = item->place.key.size & (2 * TANDEM_MAX_KEY_SIZE - 1);

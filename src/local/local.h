@@ -56,6 +56,7 @@ typedef struct tandem_item {
     tandem_place place;
     uint32_t schema;
     tandem_bytes value;
+    tandem_format format;
     bool not_found;
     const tandem_label *labels; /* all that it dies with, its namespaces included */
     size_t label_count;

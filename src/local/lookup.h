@@ -89,6 +89,7 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_entry_serve(tandem_entry *entry, tande
     if (shape.uses < TANDEM_MAX_USES) tandem_entry_set_uses(entry, shape.uses + 1U);
     if (TANDEM_UNLIKELY(shape.value_size == TANDEM_NOT_FOUND_SIZE)) return TANDEM_NOT_FOUND;
     tandem_bytes stored = {tandem_entry_key(entry) + shape.key_size, shape.value_size};
+    value->format = shape.format;
     return tandem_buffer_assign(value, stored) ? TANDEM_OK : TANDEM_NO_MEMORY;
 }
 

@@ -29,7 +29,7 @@ tandem_status tandem_bloom_create(tandem_bloom *bloom, uint64_t capacity, double
     size_t size = HEADER_SIZE + bloom->bits / 8;
     char *data = calloc(1, size + 1);
     if (!data) return tandem_no_memory();
-    bloom->bytes = (tandem_buffer){data, size, size + 1};
+    bloom->bytes = (tandem_buffer){.data = data, .size = size, .capacity = size + 1};
     write_shape(bloom, data);
     return TANDEM_OK;
 }
@@ -87,4 +87,16 @@ bool tandem_bloom_may_hold(const tandem_bloom *bloom, uint64_t hash) {
 void tandem_bloom_hash_text(uint64_t hash, char text[TANDEM_BLOOM_HASH_TEXT_SIZE + 1]) {
     (void)snprintf(text, TANDEM_BLOOM_HASH_TEXT_SIZE + 1, "%010" PRIu32 "%010" PRIu32,
                    (uint32_t)hash, (uint32_t)(hash >> 32));
+}
+
+bool tandem_bloom_parse_hash(tandem_bytes text, uint64_t *hash) {
+    if (text.size < TANDEM_BLOOM_HASH_TEXT_SIZE) return false;
+    uint64_t halves[2] = {0};
+    for (size_t i = 0; i < TANDEM_BLOOM_HASH_TEXT_SIZE; i++) {
+        unsigned digit = ((const unsigned char *)text.data)[i] - (unsigned)'0';
+        if (digit > 9) return false;
+        halves[i / 10] = halves[i / 10] * 10 + digit;
+    }
+    *hash = halves[1] << 32 | halves[0];
+    return true;
 }

@@ -1,6 +1,7 @@
 /* A Bloom filter as Redis holds it. The filter_*.lua scripts read the same header:
  *
- *     "TF1" | probes (2 digits) | bits (10 digits) | root stamp (32) | end (8) | the bits
+ *     "TF1" | probes (2 digits) | bits (10 digits) | incarnation, root token (32) | end (8) | the
+ * bits
  *
  * A key's probes are (low + i * high) % bits, where low and high are the halves of its hash. */
 #ifndef TANDEM_WIRE_BLOOM_H
@@ -33,5 +34,8 @@ bool tandem_bloom_may_hold(const tandem_bloom *bloom, uint64_t hash);
 
 /* A hash as the scripts take it: each half in ten digits. */
 void tandem_bloom_hash_text(uint64_t hash, char text[TANDEM_BLOOM_HASH_TEXT_SIZE + 1]);
+
+/* Reads the one at the start of `text`; false if there is none. */
+bool tandem_bloom_parse_hash(tandem_bytes text, uint64_t *hash);
 
 #endif

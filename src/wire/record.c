@@ -18,7 +18,7 @@ enum {
     VERSION = 40,
     HEADER_SIZE = TANDEM_RECORD_HEADER_SIZE,
 };
-enum { NOT_FOUND = 1, LENGTH_SIZE = 4 };
+enum { NOT_FOUND = 1, FORMAT_SHIFT = 1, LENGTH_SIZE = 4 };
 static const char magic[] = {'T', 'R', '1'};
 
 static void put(char *out, uint64_t number, size_t size) {
@@ -69,7 +69,7 @@ static uint64_t checksum(const char *record, size_t size, tandem_bytes key_name)
 
 void tandem_record_write(const tandem_record *record, tandem_bytes key_name, char *out) {
     memcpy(out + MAGIC, magic, sizeof magic);
-    put(out + FLAGS, record->not_found ? NOT_FOUND : 0, 1);
+    put(out + FLAGS, record->not_found ? NOT_FOUND : record->format << FORMAT_SHIFT, 1);
     put(out + SCHEMA, record->schema, 4);
     put(out + MADE, record->made_ms, 8);
     put(out + TTL, record->ttl_ms, 8);
@@ -107,10 +107,14 @@ bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_recor
     const char *in = bytes.data;
     if (bytes.size < HEADER_SIZE || memcmp(in + MAGIC, magic, sizeof magic) != 0) return false;
     uint64_t flags = get(in + FLAGS, 1), value_size = get(in + VALUE_SIZE, 4);
-    uint64_t largest = flags ? 0 : tandem_min(TANDEM_MAX_VALUE_SIZE, bytes.size - HEADER_SIZE);
-    if (flags > NOT_FOUND || value_size > largest) return false;
+    uint64_t largest =
+        flags == NOT_FOUND ? 0 : tandem_min(TANDEM_MAX_VALUE_SIZE, bytes.size - HEADER_SIZE);
+    if ((flags != NOT_FOUND && flags & ~((uint64_t)TANDEM_FORMAT_OTHER << FORMAT_SHIFT)) ||
+        value_size > largest)
+        return false;
     *record = (tandem_record){
         .not_found = flags == NOT_FOUND,
+        .format = (tandem_format)(flags >> FORMAT_SHIFT),
         .schema = (uint32_t)get(in + SCHEMA, 4),
         .made_ms = get(in + MADE, 8),
         .ttl_ms = get(in + TTL, 8),

@@ -27,6 +27,7 @@ tandem_lease tandem_lease_of(const tandem_token *token);
 
 typedef struct tandem_record {
     bool not_found;
+    tandem_format format;
     uint32_t schema;
     uint64_t made_ms; /* on the clock of the server that holds it */
     uint64_t ttl_ms;  /* from then; Redis may keep it for longer, to be served stale */

@@ -1,0 +1,28 @@
+/* The thread that runs a blocking read. See read.h. */
+#include "api/read.h"
+
+void tandem_caller_begin(tandem_caller *caller, tandem_op *op, const tandem_supplier *supplier) {
+    *caller = (tandem_caller){TANDEM_SLEEPER_INIT, tandem_this_thread->load};
+    if (supplier->options) {
+        caller->sleeper.interrupted = supplier->options->interrupted;
+        caller->sleeper.context = supplier->context;
+    }
+    tandem_sleeper_adopt(&caller->sleeper, op);
+}
+
+void tandem_caller_end(tandem_caller *caller) {
+    tandem_this_thread->load = caller->running;
+    tandem_sleeper_destroy(&caller->sleeper);
+}
+
+void tandem_enter_loader(tandem_load *load, const int *cancel_state) {
+    tandem_this_thread->load = load;
+    tandem_explain("%s", "");
+    tandem_restore_cancellation(cancel_state);
+}
+
+int tandem_leave_loader(tandem_load *load, tandem_status status) {
+    int cancel_state = tandem_hold_cancellation();
+    tandem_load_note_error(load, status);
+    return cancel_state;
+}
