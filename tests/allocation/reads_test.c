@@ -5,7 +5,7 @@ static void check_value(const trial *t, tandem_status status) {
     check_read(status, t->key, t->value.data, t->value.size);
 }
 
-static void put_in_redis_alone(trial *t) {
+static void put_in_farthest_tier(trial *t) {
     t->options.skip_local = t->config.redis_url != NULL;
     warm(t);
     t->options.skip_local = false;
@@ -14,6 +14,11 @@ static void put_in_redis_alone(trial *t) {
 
 static void get(trial *t) {
     tandem_status status = tandem_get(t->home, t->key, &t->options, &t->value);
+    if (status != TANDEM_MISS || !has_failed()) check_value(t, status);
+}
+
+static void peek(trial *t) {
+    tandem_status status = tandem_peek(t->home, t->key, &t->options, &t->value);
     if (status != TANDEM_MISS || !has_failed()) check_value(t, status);
 }
 
@@ -32,6 +37,7 @@ static void reserve(trial *t) {
     tandem_load *load;
     if (!succeeded(tandem_reserve(t->home, t->key, &t->options, &t->value, &load), TANDEM_MISS))
         return;
+    assert_int_equal(tandem_load_set_format(load, TANDEM_FORMAT_TEXT), TANDEM_OK);
     assert_int_equal(tandem_load_set_ttl(load, PATIENCE_MS), TANDEM_OK);
     assert_int_equal(tandem_load_set_version(load, row_version), TANDEM_OK);
     succeeded(tandem_load_finish(load, load_row(load, t)), TANDEM_OK);
@@ -51,32 +57,48 @@ static void fail_to_load(trial *t) {
 
 /* ---- Batches ---- */
 
-static tandem_status load_rows(tandem_load *const *loads, size_t count, void *context) {
-    tandem_status status = TANDEM_OK;
-    for (size_t i = 0; i < count && status == TANDEM_OK; i++) status = load_row(loads[i], context);
-    return status;
-}
-
 /* The row, and a key that is in neither tier. */
-static void read_batch(trial *t, bool loads) {
-    tandem_bytes keys[] = {t->key, t->group};
-    tandem_buffer values[2] = {0};
-    tandem_status statuses[2], first_error = TANDEM_OK;
-    tandem_status status = loads ? tandem_get_many_or_load(t->home, keys, 2, &t->options, load_rows,
-                                                           t, values, statuses)
-                                 : tandem_get_many(t->home, keys, 2, &t->options, values, statuses);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (loads || statuses[i] != TANDEM_MISS)
-            check_read(statuses[i], keys[i], values[i].data, values[i].size);
-        if (statuses[i] == TANDEM_NO_MEMORY) first_error = TANDEM_NO_MEMORY;
-        tandem_buffer_free(&values[i]);
+typedef struct batch {
+    tandem_bytes keys[2];
+    tandem_buffer values[2];
+    tandem_status statuses[2];
+} batch;
+
+static void check_batch(batch *read, tandem_status status, bool loads) {
+    tandem_status first_error = TANDEM_OK;
+    for (size_t i = 0; i < COUNT_OF(read->keys); i++) {
+        if (loads || read->statuses[i] != TANDEM_MISS)
+            check_read(read->statuses[i], read->keys[i], read->values[i].data,
+                       read->values[i].size);
+        if (read->statuses[i] == TANDEM_NO_MEMORY) first_error = TANDEM_NO_MEMORY;
+        tandem_buffer_free(&read->values[i]);
     }
     assert_int_equal(status, first_error);
 }
 
-static void get_many(trial *t) { read_batch(t, false); }
+static void get_many(trial *t) {
+    batch b = {.keys = {t->key, t->group}};
+    check_batch(&b, tandem_get_many(t->home, b.keys, 2, &t->options, b.values, b.statuses), false);
+}
 
-static void get_many_or_load(trial *t) { read_batch(t, true); }
+static void get_many_or_load(trial *t) {
+    batch b = {.keys = {t->key, t->group}};
+    tandem_status status = tandem_get_many_or_load(t->home, b.keys, 2, &t->options, load_rows, t,
+                                                   b.values, b.statuses);
+    check_batch(&b, status, true);
+}
+
+static void read_batch_async(trial *t, bool loads) {
+    if (!succeeded(tandem_async_open(t->cache, &t->async), TANDEM_OK)) return;
+    batch b = {.keys = {t->key, t->group}};
+    tandem_status status = (loads ? tandem_async_get_many_or_load : tandem_async_get_many)(
+        t->async, t->home, b.keys, 2, &t->options, b.values, b.statuses, NULL, NULL);
+    check_batch(&b, status == TANDEM_PENDING ? await_event(t).status : status, loads);
+}
+
+static void async_get_many(trial *t) { read_batch_async(t, false); }
+
+static void async_get_many_or_load(trial *t) { read_batch_async(t, true); }
 
 /* ---- Refreshes ---- */
 
@@ -163,11 +185,13 @@ static void share_a_load(trial *t) {
 SCENARIOS(BOTH_WAYS(NULL, read_row, ON_NAMESPACE), BOTH_WAYS(NULL, read_row, ON_LATE_TAG),
           BOTH_WAYS(NULL, read_row, ON_INNER_KEY),
           SCENARIO(NULL, read_with_many_tags, ON_TAG, false, ", L1 only"),
-          BOTH_WAYS(put_in_redis_alone, get, ON_LATE_TAG), BOTH_WAYS(NULL, reserve, ON_TAG),
-          BOTH_WAYS(NULL, fail_to_load, ON_KEY), BOTH_WAYS(put_in_redis_alone, get_many, ON_TAG),
+          BOTH_WAYS(put_in_farthest_tier, get, ON_LATE_TAG), BOTH_WAYS(NULL, reserve, ON_TAG),
+          BOTH_WAYS(NULL, fail_to_load, ON_KEY), BOTH_WAYS(put_in_farthest_tier, get_many, ON_TAG),
           BOTH_WAYS(NULL, get_many_or_load, ON_KEY), BOTH_WAYS(expire, refresh, ON_KEY),
           BOTH_WAYS(expire, refresh_in_the_background, ON_TAG),
-          BOTH_WAYS(put_in_redis_alone, async_get, ON_TAG),
+          BOTH_WAYS(put_in_farthest_tier, async_get, ON_TAG),
           BOTH_WAYS(NULL, async_get_or_load, ON_TAG), BOTH_WAYS(NULL, async_cancel, ON_KEY),
           SCENARIO(expire, async_refresh, ON_KEY, false, ", L1 only"),
-          BOTH_WAYS(lead, share_a_load, ON_TAG))
+          SCENARIO(put_in_farthest_tier, peek, ON_TAG, false, ", L1 only"),
+          SCENARIO(put_in_farthest_tier, async_get_many, ON_TAG, false, ", L1 only"),
+          BOTH_WAYS(NULL, async_get_many_or_load, ON_KEY), BOTH_WAYS(lead, share_a_load, ON_TAG))

@@ -38,6 +38,12 @@ tandem_status load_row(tandem_load *load, void *context) {
     return status == TANDEM_OK ? load_plainly(load, NULL) : status;
 }
 
+tandem_status load_rows(tandem_load *const *loads, size_t count, void *context) {
+    tandem_status status = TANDEM_OK;
+    for (size_t i = 0; i < count && status == TANDEM_OK; i++) status = load_row(loads[i], context);
+    return status;
+}
+
 tandem_target target_of(const trial *t) {
     static const tandem_target_kind kinds[] = {TANDEM_TARGET_KEY,       TANDEM_TARGET_TAG,
                                                TANDEM_TARGET_TAG,       TANDEM_TARGET_KEY,
@@ -102,7 +108,8 @@ tandem_event await_event(trial *t) {
         while (!tandem_async_next(t->async, &event))
             assert_int_equal(poll(&bell, 1, PATIENCE_MS), 1);
         if (event.kind != TANDEM_EVENT_LOAD) return event;
-        assert_int_equal(tandem_load_finish(event.load, load_row(event.load, t)), TANDEM_OK);
+        tandem_status loaded = load_rows(event.loads, event.load_count, t);
+        assert_int_equal(tandem_load_finish(event.load, loaded), TANDEM_OK);
     }
 }
 

@@ -45,8 +45,9 @@ extern test_server *redis;
 /* A row's value, valid until the thread's next call. */
 tandem_bytes row_text(tandem_bytes key);
 
-/* Its context is the trial. */
+/* Their context is the trial. */
 tandem_status load_row(tandem_load *load, void *context);
+tandem_status load_rows(tandem_load *const *loads, size_t count, void *context);
 
 tandem_target target_of(const trial *t);
 

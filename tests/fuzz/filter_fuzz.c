@@ -8,6 +8,7 @@ const char *const fuzz_examples[] = {"TF1030000000008" SEAL "a", "TF130000000006
                                      NULL};
 
 bool fuzz_one(tandem_bytes input) {
+    tandem_bloom_parse_hash(input, &(uint64_t){0});
     tandem_bloom bloom;
     if (!tandem_bloom_parse(&bloom, input)) return false;
     REQUIRE(bloom.bits && bloom.bits / 8 < input.size);

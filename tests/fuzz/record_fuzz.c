@@ -39,6 +39,7 @@ static bool parses(tandem_bytes bytes) {
 
 static tandem_record describe(controls control, tandem_bytes rest, tandem_builder *stamps) {
     tandem_record record = {.not_found = control.not_found & 1,
+                            .format = (tandem_format)(control.not_found >> 1 & 7),
                             .schema = control.damage,
                             .made_ms = (uint64_t)control.damage_at << 56,
                             .ttl_ms = 1 + control.cut,

@@ -78,6 +78,11 @@ static void a_hash_is_spelled_low_half_first(void **state) {
     char text[TANDEM_BLOOM_HASH_TEXT_SIZE + 1];
     tandem_bloom_hash_text(UINT64_C(0xffffffff00000007), text);
     assert_string_equal(text, "00000000074294967295");
+    uint64_t hash;
+    assert_true(tandem_bloom_parse_hash(tandem_str(text), &hash));
+    assert_int_equal(hash, UINT64_C(0xffffffff00000007));
+    assert_false(tandem_bloom_parse_hash(tandem_str(text + 1), &hash));
+    assert_false(tandem_bloom_parse_hash(BYTES("0000000007-294967295"), &hash));
 }
 
 int main(void) {

@@ -73,6 +73,18 @@ static void not_found_is_not_an_empty_value(void **state) {
     }
 }
 
+static void the_flags_hold_the_format_and_nothing_unknown(void **state) {
+    (void)state;
+    for (unsigned format = 0; format < 128; format++) {
+        tandem_record record = {.format = (tandem_format)format, .stamp_count = 2};
+        written in = write_with_stamp(record, "t:team");
+        assert_int_equal((unsigned char)in.data[3], format * 2);
+        bool parsed = tandem_record_parse((tandem_bytes){in.data, in.size}, KEY, &record);
+        assert_int_equal(parsed, format <= TANDEM_FORMAT_OTHER);
+        if (parsed) assert_int_equal(record.format, format);
+    }
+}
+
 static void a_record_is_valid_only_under_its_own_key(void **state) {
     (void)state;
     assert_false(parses(write_value(BYTES("v")), BYTES("k:user:2")));
@@ -137,6 +149,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_record_is_read_back_with_its_stamps_in_order),
         cmocka_unit_test(not_found_is_not_an_empty_value),
+        cmocka_unit_test(the_flags_hold_the_format_and_nothing_unknown),
         cmocka_unit_test(a_record_is_valid_only_under_its_own_key),
         cmocka_unit_test(any_flipped_bit_or_other_length_is_noticed),
         cmocka_unit_test(a_good_checksum_does_not_excuse_bad_stamps),
