@@ -140,6 +140,7 @@ static void a_call_may_ask_for_staleness_that_the_cache_does_not(void **state) {
     tandem_options *lenient = OPTIONS(.ttl_ms = 1, .stale_ttl_ms = NEVER_MS);
     put_text(cache, "kept", "value", lenient);
     put_text(cache, "gone", "value", OPTIONS(.ttl_ms = 1));
+    sleep_ms(20); /* a lenient read that found it alive would keep it in L1, on its own terms */
     assert_eventually(has_text(cache, "kept", NULL, NULL) &&
                       has_text(cache, "gone", NULL, lenient));
     assert_true(has_text(cache, "kept", "value", lenient));
