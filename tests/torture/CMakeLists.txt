@@ -15,11 +15,13 @@ tandem_add_test(torture_judge judge_test.c)
 target_link_libraries(torture_judge PRIVATE tandem_torture)
 
 # Faults last about as long as max_staleness, so a small one fits more of them in a few seconds.
-set(short_run --seed 1 --rate 2000 --staleness-ms 100)
+set(short_run --seed 1 --rate 2000 --threads 4 --staleness-ms 100)
 add_test(NAME torture_standalone COMMAND torture ${short_run} --topology standalone --seconds 6)
 add_test(NAME torture_sentinel
          COMMAND torture ${short_run} --topology sentinel --seconds 1 --fault hidden)
-add_test(NAME torture_cluster COMMAND torture ${short_run} --topology cluster --seconds 2)
+# Each heartbeat walks the map of the slots, which under a sanitizer is too slow to do so often.
+add_test(NAME torture_cluster
+         COMMAND torture ${short_run} --topology cluster --seconds 2 --staleness-ms 500)
 
 add_test(NAME torture_catches_a_plain_cache
          COMMAND torture ${short_run} --plain --fault none --operations 3000)

@@ -21,8 +21,10 @@ enum { INSERTED_ROWS = 1 << 14 };
     X(filtered)                                                                                    \
     X(refreshes)                                                                                   \
     X(overloads)                                                                                   \
-    X(loads) X(fills) X(lease_waits) X(wait_timeouts) X(invalidations_queued) X(redis_errors)      \
-        X(breaker_opens) X(sessions)
+    X(loads)                                                                                       \
+    X(fills)                                                                                       \
+    X(lease_waits)                                                                                 \
+    X(wait_timeouts) X(invalidations_queued) X(redis_errors) X(breaker_opens) X(sessions)
 
 typedef enum { TRAP_UNSET, LOADER_WANTED, GUARD_WANTED, TRAP_SPRUNG } trap_state;
 
