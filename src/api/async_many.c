@@ -9,6 +9,7 @@ static void on_let_go(tandem_op *op) {
     tandem_many *many = &call->many;
     call->needs_load = op->driver.need != TANDEM_NEED_NOTHING;
     if (!call->needs_load) {
+        tandem_builder_free(&call->due);
         call->due = many->due;
         many->due = (tandem_builder){0};
         tandem_call_conclude(call, (tandem_verdict){many->status, TANDEM_NO_INFO,

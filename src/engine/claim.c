@@ -70,7 +70,7 @@ void tandem_claim_begin(tandem_claim *claim, tandem_batch *batch, uint64_t now_m
     tandem_obtain_stamps(claim->engine, batch, &claim->stamps, tandem_claim_stamp_life(claim));
 }
 
-/* That spares the caller a script. The stamps are extended by the fill, which nobody waits for. */
+/* That spares the caller a script. */
 void tandem_claim_begin_with(tandem_claim *claim, tandem_batch *batch, const tandem_stamps *seen,
                              const tandem_command *root, uint64_t generation, uint64_t now_ms) {
     for (size_t i = 0; i < claim->stamps.count; i++) {
@@ -86,7 +86,10 @@ void tandem_claim_begin_with(tandem_claim *claim, tandem_batch *batch, const tan
     if (root) note_root(claim, root);
     claim->has_seen = true;
     claim->generation = generation;
-    claim->stamps_until_ms = 0;
+    claim->stamps_until_ms = now_ms + tandem_claim_stamp_life(claim);
+    for (size_t i = 0; i < claim->stamps.count; i++)
+        tandem_extend_stamp(claim->engine, batch, tandem_stamps_name(&claim->stamps, i),
+                            tandem_claim_stamp_life(claim));
 }
 
 /* A lease that was sent twice may land again after a DEL has killed it, and one that is not on its

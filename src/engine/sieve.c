@@ -103,6 +103,7 @@ void tandem_sieves_apply(tandem_engine *engine, tandem_name_parts name) {
 void tandem_recorder_start(tandem_sieve *sieve, tandem_recorder *recorder, uint64_t now_ms) {
     *recorder = (tandem_recorder){.listed = true};
     pthread_mutex_lock(&sieve->engine->sieves.lock);
+    recorder->number = ++sieve->recorder_count;
     DL_APPEND(sieve->recorders, recorder);
     pthread_mutex_unlock(&sieve->engine->sieves.lock);
     recorder->start = tandem_engine_start(sieve->engine, now_ms);
@@ -114,7 +115,8 @@ bool tandem_recorder_finish(tandem_sieve *sieve, tandem_recorder *recorder, tand
     bool whole = recorder->listed && !recorder->hashes.failed;
     if (recorder->listed) DL_DELETE(sieve->recorders, recorder);
     recorder->listed = false;
-    if (bloom && whole) {
+    if (bloom && whole && recorder->number > sieve->copy_number) {
+        sieve->copy_number = recorder->number;
         for (size_t at = 0; bloom->bytes.size && at < recorder->hashes.buffer.size; at += 8) {
             uint64_t hash;
             memcpy(&hash, recorder->hashes.buffer.data + at, sizeof hash);

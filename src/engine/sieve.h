@@ -14,6 +14,7 @@
 typedef struct tandem_recorder {
     tandem_builder hashes;
     tandem_start start;
+    uint64_t number; /* in the order begun */
     bool listed;
     struct tandem_recorder *prev, *next;
 } tandem_recorder;
@@ -26,6 +27,7 @@ typedef struct tandem_sieve {
     tandem_start start;
     uint64_t until_ms;
     tandem_recorder *recorders;
+    uint64_t recorder_count, copy_number; /* a later copy is not replaced by an earlier one */
 
     uint64_t asked_era, ask_at_ms; /* Redis is asked again in another era, or at that time */
     struct tandem_sieve *prev, *next;
