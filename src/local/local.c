@@ -5,11 +5,16 @@
 #include <endian.h>
 
 /* More shards mean less waiting for locks, but an entry must fit in half of one. */
-enum { USUAL_SHARD_BYTES = 4 << 20, USUAL_MAX_SHARDS = 64 };
+enum { USUAL_SHARD_BYTES = 4 << 20, USUAL_ENTRY_BYTES = 1 << 10, USUAL_MAX_SHARDS = 64 };
 
-static size_t shard_count_for(size_t max_bytes) {
-    size_t count = 1;
-    while (count < USUAL_MAX_SHARDS && max_bytes / (count * 2) >= USUAL_SHARD_BYTES) count *= 2;
+static size_t shard_count_for(const tandem_local_settings *settings) {
+    size_t max_entries = settings->max_entries ? settings->max_entries : SIZE_MAX;
+    size_t most = tandem_min(settings->shard_count, max_entries), count = 1;
+    if (!most) {
+        size_t entries = tandem_min(max_entries, settings->max_bytes / USUAL_ENTRY_BYTES);
+        most = tandem_min(entries / (USUAL_SHARD_BYTES / USUAL_ENTRY_BYTES), USUAL_MAX_SHARDS);
+    }
+    while (count * 2 <= most) count *= 2;
     return count;
 }
 
@@ -20,8 +25,7 @@ static void destroy_shards(tandem_local *local, size_t count) {
 }
 
 tandem_status tandem_local_init(tandem_local *local, const tandem_local_settings *settings) {
-    size_t count = settings->shard_count, ready = 0;
-    if (!count) count = shard_count_for(settings->max_bytes);
+    size_t count = shard_count_for(settings), ready = 0;
     local->shards = tandem_calloc_lines(count * sizeof *local->shards);
     local->tables = tandem_calloc_lines(count * sizeof *local->tables);
     while (local->shards && local->tables && ready < count &&
@@ -31,10 +35,14 @@ tandem_status tandem_local_init(tandem_local *local, const tandem_local_settings
         destroy_shards(local, ready);
         return tandem_no_memory();
     }
+    for (size_t i = 0; i < count; i++)
+        local->shards[i].ranking.max_count =
+            settings->max_entries / count + (i < settings->max_entries % count);
     local->shard_mask = count - 1;
     local->max_bytes = settings->max_bytes - count * sizeof *local->shards;
     local->max_staleness_ms = settings->max_staleness_ms;
     local->hits_lock = settings->policy->touch != NULL;
+    local->commons.one_thread = settings->one_thread;
     local->commons.seed = settings->seed;
     local->commons.policy = settings->policy;
     tandem_marks_init(&local->commons.marks);

@@ -19,7 +19,9 @@
 
 typedef struct tandem_local_settings {
     size_t max_bytes;
-    size_t shard_count; /* a power of two; 0 to choose */
+    size_t max_entries; /* a second bound, shared among the shards; 0 for none */
+    size_t shard_count; /* a power of two, and cut to max_entries; 0 to choose */
+    bool one_thread;    /* no other thread reads it, so what is removed is freed at once */
     const tandem_policy *policy;
     uint64_t max_staleness_ms;
     uint64_t seed;

@@ -30,6 +30,7 @@ void tandem_ranking_push(tandem_ranking *ranking, unsigned queue, uint32_t slot)
 
     size_t weight = tandem_entry_cost(entry);
     into->weight += weight;
+    into->count++;
     ranking->weight += weight;
     ranking->count++;
 }
@@ -48,6 +49,7 @@ void tandem_ranking_unlink(tandem_ranking *ranking, uint32_t slot) {
 
     size_t weight = tandem_entry_cost(entry);
     from->weight -= weight;
+    from->count--;
     ranking->weight -= weight;
     ranking->count--;
 }

@@ -10,15 +10,15 @@
 
 typedef struct tandem_queue {
     uint32_t newest, oldest;
-    size_t weight;
+    size_t count, weight;
 } tandem_queue;
 
 /* All that a policy may look at and change. */
 typedef struct tandem_ranking {
     tandem_table *table;
     tandem_queue queues[TANDEM_QUEUES];
-    size_t count;
-    size_t weight;
+    size_t count, weight;
+    size_t max_count; /* 0 if only bytes bound it */
     tandem_ghosts ghosts;
     bool has_evicted;
 } tandem_ranking;

@@ -9,8 +9,12 @@
 enum { ARRIVALS, PROBATION, MAIN };
 enum { PROBATION_PERCENT = 10, GHOST_PERCENT = 90 };
 
+static size_t size_of(const tandem_ranking *ranking, unsigned queue) {
+    return ranking->max_count ? ranking->queues[queue].count : ranking->queues[queue].weight;
+}
+
 static size_t probation_share(const tandem_ranking *ranking) {
-    return ranking->weight * PROBATION_PERCENT / 100;
+    return (ranking->max_count ? ranking->count : ranking->weight) * PROBATION_PERCENT / 100;
 }
 
 static void requeue(tandem_ranking *ranking, unsigned queue, uint32_t slot, unsigned uses) {
@@ -22,7 +26,7 @@ static void admit(tandem_ranking *ranking, uint32_t slot, uint64_t hash) {
     bool trusted = !ranking->has_evicted || tandem_ghosts_take(&ranking->ghosts, hash);
     tandem_ranking_push(ranking, trusted ? MAIN : ARRIVALS, slot);
     const tandem_queue *arrivals = &ranking->queues[ARRIVALS];
-    while (arrivals->weight > probation_share(ranking) / 2)
+    while (size_of(ranking, ARRIVALS) > probation_share(ranking) / 2)
         requeue(ranking, PROBATION, arrivals->oldest, 0);
 }
 
@@ -31,7 +35,7 @@ static uint32_t choose(tandem_ranking *ranking) {
     ranking->has_evicted = true;
     /* Readers may count uses as fast as they are taken away, so the search has an end. */
     for (size_t patience = ranking->count * (TANDEM_MAX_USES + 1);; patience--) {
-        size_t on_trial = queues[ARRIVALS].weight + queues[PROBATION].weight;
+        size_t on_trial = size_of(ranking, ARRIVALS) + size_of(ranking, PROBATION);
         unsigned queue = MAIN;
         if (on_trial > probation_share(ranking) || !queues[MAIN].weight)
             queue = queues[PROBATION].weight ? PROBATION : ARRIVALS;

@@ -50,11 +50,15 @@ static void free_unheld(tandem_shard *shard, const tandem_hazards *hazards) {
 
 static void free_retired(tandem_shard *shard) {
     tandem_hazards hazards;
-    tandem_hazards_take(&hazards);
+    if (shard->commons->one_thread)
+        hazards = (tandem_hazards){0};
+    else
+        tandem_hazards_take(&hazards);
     free_unheld(shard, &hazards);
 }
 
 void tandem_shard_collect(tandem_shard *shard, size_t budget) {
+    if (shard->ranking.max_count) budget = tandem_min(budget, shard->ranking.weight);
     if (shard->retired_bytes > budget / RETIRED_SHARE) free_retired(shard);
 }
 
@@ -82,6 +86,10 @@ uint32_t tandem_shard_find(tandem_shard *shard, const tandem_place *place) {
 }
 
 static void retire(tandem_shard *shard, tandem_entry *entry) {
+    if (shard->commons->one_thread) {
+        tandem_entry_destroy(entry, &shard->commons->marks);
+        return;
+    }
     shard->retired_bytes += tandem_entry_cost(entry);
     entry->next_retired = shard->retired_entries;
     shard->retired_entries = entry;
@@ -157,6 +165,7 @@ static void make_room(tandem_shard *shard, size_t needed, size_t budget) {
 
 static bool make_slot(tandem_shard *shard) {
     tandem_ranking *ranking = &shard->ranking;
+    if (ranking->max_count && ranking->count == ranking->max_count) evict_one(shard);
     if (ranking->count < capacity_of(ranking->table)) return true;
     if (ranking->table->bucket_count < TANDEM_MAX_BUCKETS)
         return resize(shard, buckets_for(ranking->count + 1));

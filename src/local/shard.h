@@ -13,6 +13,7 @@
 typedef struct tandem_commons {
     uint64_t seed;
     const tandem_policy *policy;
+    bool one_thread;
     tandem_marks marks;
 } tandem_commons;
 
