@@ -2,7 +2,7 @@
 #include "api/read.h"
 
 void tandem_caller_begin(tandem_caller *caller, tandem_op *op, const tandem_supplier *supplier) {
-    *caller = (tandem_caller){TANDEM_SLEEPER_INIT, tandem_this_thread->load};
+    *caller = (tandem_caller){.running = tandem_this_thread->load};
     if (supplier->options) {
         caller->sleeper.interrupted = supplier->options->interrupted;
         caller->sleeper.context = supplier->context;
@@ -10,10 +10,7 @@ void tandem_caller_begin(tandem_caller *caller, tandem_op *op, const tandem_supp
     tandem_sleeper_adopt(&caller->sleeper, op);
 }
 
-void tandem_caller_end(tandem_caller *caller) {
-    tandem_this_thread->load = caller->running;
-    tandem_sleeper_destroy(&caller->sleeper);
-}
+void tandem_caller_end(tandem_caller *caller) { tandem_this_thread->load = caller->running; }
 
 void tandem_enter_loader(tandem_load *load, const int *cancel_state) {
     tandem_this_thread->load = load;

@@ -23,7 +23,6 @@ static bool run(reservation *made, const tandem_request *request, tandem_bytes k
 
 static void destroy(reservation *made) {
     tandem_read_free(&made->read);
-    tandem_sleeper_destroy(&made->sleeper);
     tandem_ask_release(&made->kept);
     tandem_buffer_free(&made->loaded);
     tandem_core_release(made->core);
@@ -76,7 +75,6 @@ tandem_status tandem_reserve(tandem_cache *cache, tandem_bytes key, const tandem
     reservation *made = verdict.status == TANDEM_OK ? calloc(1, sizeof *made) : NULL;
     if (made && tandem_ask_keep(&made->kept, cache, &request.ask)) {
         made->core = tandem_core_retain(cache->core);
-        made->sleeper = (tandem_sleeper)TANDEM_SLEEPER_INIT;
         made->sleeper.interrupted = full.interrupted;
         request.ask = made->kept.ask;
         verdict = reserve(made, &request, key, load);

@@ -4,6 +4,10 @@
 
 #include <poll.h>
 
+/* A writer hears each of its own invalidations, and being woken for each one slows a stream of them
+ * by a quarter. So while it hears nothing else, it reads them in bunches. */
+enum { ECHOES_IN_A_STREAM = 8, BUNCH_NS = 250000 };
+
 /* The thread's view of one session. One PING is out at a time. */
 typedef struct listener {
     tandem_bus *bus;
@@ -11,6 +15,7 @@ typedef struct listener {
     tandem_errand sent;
     bool awaits_pong;
     uint64_t moved_ms;
+    uint64_t made, heard, echoes; /* invalidations, as of the last turn */
 } listener;
 
 /* With the lock held. */
@@ -97,12 +102,25 @@ static tandem_status wait_and_receive(listener *session) {
     return timeout ? TANDEM_OK : tandem_fail(TANDEM_TIMEOUT, "a heartbeat had no answer");
 }
 
+static void let_echoes_gather(listener *session) {
+    const tandem_report *report = &session->bus->engine->report;
+    uint64_t made = report->invalidations, heard = report->invalidations_received;
+    bool only_echoes = made > session->made && heard - session->heard <= made - session->made + 1;
+    session->echoes = only_echoes ? session->echoes + 1 : 0;
+    session->made = made;
+    session->heard = heard;
+    if (session->echoes >= ECHOES_IN_A_STREAM && !session->awaits_pong)
+        ppoll(&(struct pollfd){.fd = session->bus->bell.fd, .events = POLLIN}, 1,
+              &(struct timespec){0, BUNCH_NS}, NULL);
+}
+
 static void listen_until_broken(tandem_bus *bus, tandem_connection *connection) {
     listener session = {.bus = bus, .connection = connection};
     tandem_status status = receive(&session);
     while (status == TANDEM_OK) {
         status = ping_if_wanted(&session);
         if (status == TANDEM_OK) status = wait_and_receive(&session);
+        if (status == TANDEM_OK) let_echoes_gather(&session);
     }
     tandem_session_end(bus->engine);
     if (tandem_is_error(status))
