@@ -10,6 +10,7 @@ enum { BENCH_KEYS = 100000, BENCH_VALUE_SIZE = 100 };
 
 /* Each measures and prints its rows. */
 void bench_local_rows(const char *url);
+void bench_capture_rows(const char *url);
 void bench_redis_rows(const char *url);
 void bench_memory_rows(const char *url);
 void bench_batch_rows(const char *url);

@@ -26,6 +26,8 @@ void bench_instance_open(bench_instance *instance) {
     config.name = instance->name;
     config.redis_url = instance->url;
     config.local_ttl_ms = config.ttl_ms;
+    config.capture_path = instance->capture_path;
+    config.capture_secret = "the benchmark's secret";
     bench_ok(tandem_open(&config, &instance->root));
     instance->view = instance->root;
     if (instance->namespaced)

@@ -6,10 +6,11 @@
 #include "workload.h"
 
 typedef struct bench_instance {
-    const char *url;   /* NULL: L1 only */
-    size_t tag_count;  /* that each entry has, up to 3 */
-    bool namespaced;   /* the entries are in a namespace */
-    size_t value_size; /* 0: BENCH_VALUE_SIZE */
+    const char *url;          /* NULL: L1 only */
+    size_t tag_count;         /* that each entry has, up to 3 */
+    bool namespaced;          /* the entries are in a namespace */
+    size_t value_size;        /* 0: BENCH_VALUE_SIZE */
+    const char *capture_path; /* NULL: it captures nothing */
 
     char name[32];
     tandem_cache *root;

@@ -3,6 +3,7 @@
 #include "tables.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum { OPERATIONS = 1 << 17, HOT_KEYS = 500 };
 _Static_assert(BENCH_DRAWS % OPERATIONS == 0, "a round must not run off the sequence");
@@ -97,4 +98,35 @@ void bench_local_rows(const char *url) {
     bench_instance_close(&tagged);
     bench_instance_close(&untagged);
     bench_tables_destroy(tables);
+}
+
+/* Frees `sequence`. */
+static void measure_capture(const char *pattern, bench_sequence sequence, bench_instance *on,
+                            bench_instance *off) {
+    reader captured = {sequence, on, NULL}, plain = {sequence, off, NULL};
+    char title[64];
+    bench_print_time(titled(title, "capture on", pattern), "capture off",
+                     bench_compare((bench_plan){BENCH_MAX_ROUNDS, OPERATIONS, 1},
+                                   side_of(&captured, read_with_no_options),
+                                   side_of(&plain, read_with_no_options)),
+                     1.1);
+    bench_sequence_free(sequence);
+}
+
+void bench_capture_rows(const char *url) {
+    char path[] = P_tmpdir "/tandem-bench-XXXXXX";
+    int fd = mkstemp(path);
+    if (fd < 0 || close(fd) != 0) bench_fail("cannot make a file in " P_tmpdir);
+    bench_instance on = {.url = url, .capture_path = path}, off = {.url = url};
+    bench_instance_open(&on);
+    unlink(path);
+    bench_instance_fill(&on, 0, BENCH_KEYS);
+    bench_instance_open(&off);
+    bench_instance_fill(&off, 0, BENCH_KEYS);
+
+    measure_capture("Zipf", bench_sequence_drawn(BENCH_KEYS, 0.99), &on, &off);
+    measure_capture("hot set", bench_sequence_drawn(HOT_KEYS, 0), &on, &off);
+
+    bench_instance_close(&off);
+    bench_instance_close(&on);
 }

@@ -180,6 +180,12 @@ typedef struct tandem_config {
     const char *tls_cert_file;   /**< PEM, with its chain. NULL: no client certificate. */
     const char *tls_key_file;    /**< PEM, not encrypted. NULL: the key is in tls_cert_file. */
     const char *tls_server_name; /**< Sent as SNI and verified. NULL: each server's host. */
+
+    /* Recording traffic for `tandem simulate`: see docs/capture.md. */
+    const char *capture_path;   /**< Appended to; processes may share it. NULL: no capture. */
+    const char *capture_secret; /**< Hides names: 16 bytes or more, the same on each instance. */
+    int64_t capture_one_in;     /**< One key in this many is recorded: up to 1,000,000. */
+    int64_t capture_max_bytes;  /**< Nothing is added to a file of this size. */
 } tandem_config;
 
 /* clang-format off */
@@ -194,7 +200,9 @@ typedef struct tandem_config {
     /* stale_ttl_ms */ 0, /* refresh_ahead_percent */ 0, /* max_concurrent_loads */ 0,             \
     /* max_loads_per_second */ 0, /* max_queued_loads */ 1024, /* outage_staleness_ms */ 0,        \
     /* replica_lag_ms */ 0, /* guarded_reads */ "load",                                            \
-    /* log */ NULL, NULL, /* credentials */ NULL, NULL, /* tls_ */ NULL, NULL, NULL, NULL}
+    /* log */ NULL, NULL, /* credentials */ NULL, NULL, /* tls_ */ NULL, NULL, NULL, NULL,         \
+    /* capture_path */ NULL, /* capture_secret */ NULL, /* capture_one_in */ 100,                  \
+    /* capture_max_bytes */ 1073741824}
 /* clang-format on */
 
 /** A cache, or a namespace of one. */

@@ -1,26 +1,33 @@
 /* Opening, flushing and closing handles. */
 #include "api/check.h"
 #include "api/process.h"
+#include "api/tape.h"
 #include "engine/later.h"
 #include "engine/scope.h"
 
 enum { SHORTEST_CLOSE_MS = 1000, LONGEST_CLOSE_MS = 5000, TIMEOUTS_PER_CLOSE = 4 };
 
+/* A stuck capture file must leave time for the queued invalidations. */
+enum { CAPTURE_CLOSE_MS = SHORTEST_CLOSE_MS / 2 };
+
 const char *tandem_version(void) { return TANDEM_VERSION; }
 
 static void destroy_core(tandem_core *core) {
+    tandem_tape_close(core->tape);
     tandem_runtime_destroy(&core->runtime);
     free(core);
 }
 
 /* It is known to fork() before it has threads or connections. */
 static tandem_status start_core(tandem_core *core, const tandem_config *config,
-                                const tandem_settings *settings) {
+                                tandem_settings *settings) {
     uint64_t patience_ms = (uint64_t)config->redis_timeout_ms * TIMEOUTS_PER_CLOSE;
     core->close_timeout_ms =
         tandem_min(tandem_max(patience_ms, SHORTEST_CLOSE_MS), LONGEST_CLOSE_MS);
     core->handles = 1;
-    tandem_status status = tandem_runtime_init(&core->runtime, config, *settings);
+    tandem_status status = tandem_tape_open(config, &core->runtime.engine, settings, &core->tape);
+    if (status == TANDEM_OK) status = tandem_runtime_init(&core->runtime, config, *settings);
+    if (status == TANDEM_OK) status = tandem_tape_start(core->tape);
     if (status == TANDEM_OK) status = tandem_process_add(core);
     if (status != TANDEM_OK) return status;
     status = tandem_runtime_start(&core->runtime, true);
@@ -80,7 +87,9 @@ tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms) {
     tandem_runtime *runtime = &cache->core->runtime;
     uint64_t deadline_ms = tandem_now_ms() + (uint64_t)timeout_ms;
     tandem_runtime_start(runtime, false);
-    if (tandem_runtime_flush(runtime, deadline_ms)) return TANDEM_OK;
+    bool is_flushed = tandem_runtime_flush(runtime, deadline_ms);
+    tandem_tape_flush(cache->core->tape, deadline_ms);
+    if (is_flushed) return TANDEM_OK;
     return tandem_fail(TANDEM_TIMEOUT, "after timeout_ms, %s still pending",
                        runtime->engine.queue.length ? "invalidations are" : "fills are");
 }
@@ -88,6 +97,7 @@ tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms) {
 /* A child that has never used Redis has only its parent's queue, which the parent will send. */
 tandem_status tandem_core_flush(tandem_core *core, uint64_t since_ms) {
     tandem_runtime *runtime = &core->runtime;
+    tandem_tape_flush(core->tape, since_ms + CAPTURE_CLOSE_MS);
     if (!runtime->workers) return TANDEM_OK;
     tandem_later_hand_over(&runtime->engine, tandem_now_ms());
     tandem_runtime_flush(runtime, since_ms + core->close_timeout_ms);

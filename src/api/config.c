@@ -9,6 +9,8 @@ enum {
     SHORTEST_STALENESS_MS = 10,
     MOST_CONNECTIONS = 65536,
     MOST_LOADS_PER_SECOND = 10000000,
+    SPARSEST_CAPTURE = 1000000,
+    SHORTEST_SECRET = 16,
 };
 
 static tandem_status check_numbers(const tandem_config *config) {
@@ -33,6 +35,8 @@ static tandem_status check_numbers(const tandem_config *config) {
         RANGE(max_queued_loads, 0, INT32_MAX),
         RANGE(outage_staleness_ms, 0, TANDEM_MAX_TIME_MS),
         RANGE(replica_lag_ms, 0, TANDEM_LONGEST_LAG_MS),
+        RANGE(capture_one_in, 1, SPARSEST_CAPTURE),
+        RANGE(capture_max_bytes, 1, INT64_MAX),
     };
     tandem_status status = tandem_check_ranges(ranges, TANDEM_COUNT(ranges));
     if (status != TANDEM_OK) return status;
@@ -55,6 +59,11 @@ static tandem_status check_words(const tandem_config *config) {
         return tandem_fail(TANDEM_INVALID, "guarded_reads must be \"load\" or \"wait\"");
     if (!is(config->failover, "drop") && !is(config->failover, "keep"))
         return tandem_fail(TANDEM_INVALID, "failover must be \"drop\" or \"keep\"");
+    if (config->capture_path && tandem_str(config->capture_secret).size < SHORTEST_SECRET)
+        return tandem_fail(TANDEM_INVALID,
+                           "capture_path needs a capture_secret of %d bytes or more, the same on "
+                           "each instance",
+                           SHORTEST_SECRET);
     return tandem_check_name(tandem_str(config->name), "name");
 }
 

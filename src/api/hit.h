@@ -4,7 +4,7 @@
 
 #include "api/cache.h"
 #include "engine/keep.h"
-#include "local/lookup.h"
+#include "engine/tap.h"
 
 /* Whether options of the right size ask nothing of a hit but its tags and schema. */
 TANDEM_ALWAYS_INLINE bool tandem_is_plain(const tandem_options *options) {
@@ -33,7 +33,7 @@ TANDEM_ALWAYS_INLINE bool tandem_hit_options(const tandem_options *options, tand
 __attribute__((noinline, cold, unused)) static tandem_status
 tandem_hit_locked(tandem_engine *engine, tandem_query query, uint64_t now_ms,
                   tandem_buffer *value) {
-    return tandem_local_get(&engine->local, &query, now_ms, value, NULL, NULL);
+    return tandem_tapped_get(engine, &query, now_ms, value, NULL, NULL);
 }
 
 /* Each gives TANDEM_OK, TANDEM_NOT_FOUND, or TANDEM_MISS if the long way must be taken. */
@@ -42,7 +42,7 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_hit(tandem_engine *engine, tandem_thre
                                               const tandem_query *query, uint64_t now_ms,
                                               tandem_buffer *value) {
     tandem_status status =
-        TANDEM_UNLIKELY(engine->local.hits_lock)
+        TANDEM_UNLIKELY(query->place.hash < engine->locked_below)
             ? tandem_hit_locked(engine, *query, tandem_latest_now_ms(&thread->clock), value)
             : tandem_local_try_get(&engine->local, thread, query, now_ms, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {

@@ -1,13 +1,17 @@
 #include "api/process.h"
 
+#include "api/tape.h"
+
 static pthread_mutex_t cores_lock = PTHREAD_MUTEX_INITIALIZER;
 static tandem_core *cores;
 static pthread_once_t hooks_once = PTHREAD_ONCE_INIT;
 static bool has_hooks;
 
 static void tell_cores(tandem_fork_phase phase) {
-    for (tandem_core *core = cores; core; core = core->next)
+    for (tandem_core *core = cores; core; core = core->next) {
         tandem_runtime_at_fork(&core->runtime, phase);
+        tandem_tape_at_fork(core->tape, phase);
+    }
 }
 
 static void before_fork(void) {

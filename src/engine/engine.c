@@ -15,10 +15,12 @@
 tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *settings) {
     engine->settings = *settings;
     engine->settings.name = NULL;
-    engine->settings.local.seed = tandem_random_next(&engine->random);
+    engine->settings.local.seed =
+        settings->tap.take ? settings->tap.seed : tandem_random_next(&engine->random);
     engine->root_hash = tandem_hash(TANDEM_ROOT_NAME, engine->settings.local.seed);
     tandem_status status = tandem_local_init(&engine->local, &engine->settings.local);
     if (status != TANDEM_OK) return status;
+    engine->locked_below = engine->local.hits_lock ? UINT64_MAX : settings->tap.sampled_below;
     if (!settings->has_redis) tandem_local_vouch(&engine->local, TANDEM_NEVER);
 
     pthread_mutex_init(&engine->apply_lock, NULL);

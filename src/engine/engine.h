@@ -12,10 +12,18 @@
 #include "engine/limit.h"
 #include "engine/queue.h"
 #include "local/local.h"
+#include "wire/capture.h"
 
 /* A lease outlives its holder by this long at most. */
 #define TANDEM_LEASE_MS 3000
 #define TANDEM_RENEW_EVERY_MS 1000
+
+/* Where captured events go, or all zeros: see tap.h. `take` gives each its time. */
+typedef struct tandem_tap {
+    void (*take)(void *context, tandem_capture_event *event, const uint64_t *labels);
+    void *context;
+    uint64_t sampled_below, seed;
+} tandem_tap;
 
 /* The options of tandem_config that the engine uses. */
 typedef struct tandem_settings {
@@ -30,11 +38,15 @@ typedef struct tandem_settings {
     bool guarded_reads_wait;
     tandem_limits limits;
     tandem_local_settings local;
+    tandem_tap tap;
 } tandem_settings;
 
 typedef struct tandem_engine {
     tandem_local local;
     tandem_report report;
+    /* A hit on a key whose hash is below this takes its shard's lock: every key if the policy needs
+     * that, or else those that a capture samples. One test of the hit serves both. */
+    uint64_t locked_below;
     tandem_settings settings;
     tandem_random random;
     tandem_builder prefix, channel;

@@ -3,7 +3,7 @@
 #include "engine/keep.h"
 #include "engine/load.h"
 #include "engine/sieve.h"
-#include "local/lookup.h"
+#include "engine/tap.h"
 
 typedef struct looker {
     const tandem_engine *engine;
@@ -46,8 +46,8 @@ static bool accept_entry(void *context, const tandem_sighting *entry) {
 
 static tandem_status look_in_l1(tandem_engine *engine, looker *reader, tandem_bytes key) {
     tandem_query query = tandem_query_of(engine, &reader->request->ask, key);
-    tandem_status status = tandem_local_get(&engine->local, &query, reader->now_ms,
-                                            reader->request->value, accept_entry, reader);
+    tandem_status status = tandem_tapped_get(engine, &query, reader->now_ms, reader->request->value,
+                                             accept_entry, reader);
     if (status == TANDEM_NO_MEMORY) return tandem_no_memory();
     if (status == TANDEM_MISS) return status;
     tandem_count(&engine->report, local_hits);

@@ -4,6 +4,7 @@
 #include "engine/fill.h"
 #include "engine/keep.h"
 #include "engine/scope.h"
+#include "engine/tap.h"
 
 enum { LOOK_AT_LINE_MS = 50 };
 
@@ -33,12 +34,17 @@ tandem_need tandem_read_end(tandem_read *read, tandem_status status) {
     bool is_shared = tandem_is_error(status) && !was_impatient && status != TANDEM_CANCELLED &&
                      status != TANDEM_OUTDATED && !read->request.refreshes;
     tandem_flight_land(&read->engine->flights, &read->seat, is_shared ? status : TANDEM_MISS, NULL);
+    bool is_unanswered = status == TANDEM_MISS || tandem_is_error(status);
+    if (tandem_is_tapped(read->engine) && is_unanswered && !read->name.failed)
+        tandem_tap_read(read->engine, &read->request, read->sought.name, NULL, TANDEM_FROM_NOWHERE);
     read->status = status;
     return TANDEM_NEED_NOTHING;
 }
 
 tandem_verdict tandem_hand_over(tandem_engine *engine, const tandem_request *request,
-                                const tandem_result *result, tandem_source source) {
+                                tandem_bytes name, const tandem_result *result,
+                                tandem_source source) {
+    if (tandem_is_tapped(engine)) tandem_tap_read(engine, request, name, result, source);
     if (source == TANDEM_FROM_REDIS && !request->refreshes)
         tandem_count(&engine->report, redis_hits);
     if (source == TANDEM_FROM_SHARED) tandem_count(&engine->report, shared_hits);
@@ -61,7 +67,8 @@ tandem_need tandem_read_deliver(tandem_read *read, const tandem_result *result,
     tandem_keep(read->engine, &read->request.ask, read->sought.name, read->sought.hash, result);
     tandem_flight_land(&read->engine->flights, &read->seat, tandem_result_status(result), result);
     if (read->dependent) tandem_load_inherit(read->dependent, result);
-    read->verdict = tandem_hand_over(read->engine, &read->request, result, source);
+    read->verdict =
+        tandem_hand_over(read->engine, &read->request, read->sought.name, result, source);
     return TANDEM_NEED_NOTHING;
 }
 
@@ -121,8 +128,8 @@ static void share(tandem_read *read, const tandem_flight *flight) {
         read->status = tandem_fail(flight->status, "%s", flight->cargo.buffer.data);
     } else if (flight->status != TANDEM_MISS && may_share(read, &flight->result)) {
         if (read->dependent) tandem_load_inherit(read->dependent, &flight->result);
-        read->verdict =
-            tandem_hand_over(read->engine, &read->request, &flight->result, TANDEM_FROM_SHARED);
+        read->verdict = tandem_hand_over(read->engine, &read->request, read->sought.name,
+                                         &flight->result, TANDEM_FROM_SHARED);
     }
 }
 

@@ -47,9 +47,10 @@ void tandem_read_hint(tandem_read *read, const tandem_sought *surveyed);
 /* It need not have ended, if its batch is not being run: its lease is freed, and others load. */
 void tandem_read_free(tandem_read *read);
 
-/* Copies a result to the caller, and counts it. */
+/* Copies the result for the key `name` to the caller, and counts it. */
 tandem_verdict tandem_hand_over(tandem_engine *engine, const tandem_request *request,
-                                const tandem_result *result, tandem_source source);
+                                tandem_bytes name, const tandem_result *result,
+                                tandem_source source);
 
 /* Between read.c, lead.c and produce.c. */
 

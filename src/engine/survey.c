@@ -1,6 +1,7 @@
 #include "engine/survey.h"
 
 #include "engine/keep.h"
+#include "engine/tap.h"
 
 static tandem_need take(tandem_op *op, uint64_t now_ms) {
     tandem_survey *survey = TANDEM_OWNER(op, tandem_survey, op);
@@ -34,11 +35,13 @@ bool tandem_survey_answers(tandem_engine *engine, const tandem_sought *key,
                            const tandem_request *request, tandem_verdict *verdict) {
     if (key->finding == TANDEM_FOUND_VALUE) {
         tandem_keep(engine, key->ask, key->name, key->hash, &key->result);
-        *verdict = tandem_hand_over(engine, request, &key->result, TANDEM_FROM_REDIS);
+        *verdict = tandem_hand_over(engine, request, key->name, &key->result, TANDEM_FROM_REDIS);
         return true;
     }
     if (request->loads) return false;
     tandem_count(&engine->report, misses);
+    if (tandem_is_tapped(engine))
+        tandem_tap_read(engine, request, key->name, NULL, TANDEM_FROM_NOWHERE);
     *verdict = (tandem_verdict){.status = TANDEM_MISS, .info = TANDEM_NO_INFO};
     return true;
 }

@@ -6,6 +6,7 @@
 #include "engine/later.h"
 #include "engine/renew.h"
 #include "engine/retry.h"
+#include "engine/tap.h"
 
 /* ---- Storing ---- */
 
@@ -134,6 +135,9 @@ tandem_need tandem_write_run(tandem_op *op, uint64_t now_ms) {
     tandem_engine *engine = erase->engine;
     atomic_fetch_add_explicit(&engine->report.invalidations, erase->names.count,
                               memory_order_relaxed);
+    for (size_t i = 0; tandem_is_tapped(engine) && i < erase->names.count; i++)
+        tandem_tap_write(engine, tandem_stamps_name(&erase->names, i), write->ask,
+                         write->value.size);
     if (write->ask && erase->names.count &&
         tandem_claim_init(&write->claim, engine, write->ask, tandem_stamps_name(&erase->names, 0),
                           op->batch.sharded))
