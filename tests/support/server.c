@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_ARGUMENTS = 64, PATH_SIZE = 128, ATTEMPTS = 3 };
+enum { MAX_ARGUMENTS = 64, PATH_SIZE = 128, ATTEMPTS = 6 };
 
 /* A file and not arguments, because Sentinel needs one to rewrite. */
 static void write_config(const test_server *server) {
