@@ -2,9 +2,10 @@
 # Part of ./dev: what each job needs, by Debian's package names, and how to get it.
 
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config
-    libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev)
+    libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev
+    libarchive-dev libcsv-dev libjansson-dev) # the last three are for the tandem command
 demo_packages=(libsqlite3-dev libarchive-dev)
-test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev libpq-dev g++ git openssl)
+test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev libpq-dev g++ git jq xz-utils openssl)
 # Not redis-server: that package starts a system service on port 6379. See put_redis_on_path.
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
@@ -20,6 +21,7 @@ is_present() {
     case $1 in
     gcc) has_command "${CC:-cc}" ;;
     g++) has_command "${CXX:-c++}" ;;
+    xz-utils) has_command xz ;;
     ninja-build) has_command ninja ;;
     redis-tools) has_command redis-server || has_command redis-check-rdb ;;
     libc6-dev) has_header stdio.h ;;
@@ -30,6 +32,8 @@ is_present() {
     libevent-dev) has_module libevent ;;
     libhiredis-dev) has_module hiredis ;;
     liblua5.1-0-dev) has_module lua5.1 ;;
+    libcsv-dev) has_header csv.h ;;
+    libjansson-dev) has_module jansson ;;
     libpq-dev) has_module libpq ;;
     postgresql) has_command initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
     libsqlite3-dev) has_module sqlite3 ;;

@@ -1,0 +1,7 @@
+# The tandem command: one file for each subcommand, and their table in main.c.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(tandem_cli ${sources})
+target_link_libraries(tandem_cli PRIVATE tandem_lab)
+set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS tandem_cli)
