@@ -1,12 +1,13 @@
 add_library(tandem_torture STATIC
     actor.c async_calls.c filter_calls.c keys.c loader.c operations.c plain.c reads.c writes.c
-    evidence.c history.c index.c judge.c one_load.c safeguards.c staleness.c)
+    evidence.c history.c index.c judge.c limits.c one_load.c safeguards.c staleness.c)
 target_link_libraries(tandem_torture PUBLIC tandem_test_support tandem)
 
 add_executable(torture_worker worker.c detour.c)
 target_link_libraries(torture_worker PRIVATE tandem_torture)
 
-add_executable(torture main.c client_faults.c options.c report.c rig.c schedule.c server_faults.c)
+add_executable(torture
+    main.c client_faults.c options.c repeats.c report.c rig.c schedule.c server_faults.c)
 target_link_libraries(torture PRIVATE tandem_torture tandem_test_topology)
 target_compile_definitions(torture PRIVATE WORKER_PROGRAM="$<TARGET_FILE:torture_worker>")
 add_dependencies(torture torture_worker)

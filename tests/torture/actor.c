@@ -15,7 +15,7 @@ event *actor_begin_read(actor *self, unsigned key, unsigned flags) {
     if (shape_of(key) == SHAPE_TAGGED && chance(&self->random, 2))
         groups |= group_of(draw_tag(&self->random));
     event *read = actor_begin(self, EVENT_READ, key, groups);
-    read->flags = (uint16_t)(self->worker == WORKER_WITH_LOAD_LIMIT ? flags | READ_LIMITED : flags);
+    read->flags = (uint16_t)(self->worker == WORKER_THAT_SHIELDS ? flags | READ_SHIELDED : flags);
     if (flags & READ_MIN_VERSION) read->version = self->shared->versions[key];
     return read;
 }
@@ -38,6 +38,8 @@ tandem_options *options_for(const event *call, call_options *room) {
     } else {
         options->version = call->version;
         options->has_version = call->version != 0;
+        options->position = position_of_commit(call);
+        if (call->flags & WRITE_REPEATS) options->repeat_after_ms = REPEAT_AFTER_MS;
     }
     return options;
 }

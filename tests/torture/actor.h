@@ -36,6 +36,11 @@ static inline tandem_cache *view_for(const actor *self, unsigned key) {
 
 static inline tandem_bytes bytes_of(unsigned name) { return tandem_str(name_text(name)); }
 
+/* A commit's place in the database's log is the time at which its call to the cache began. */
+static inline tandem_bytes position_of_commit(const event *call) {
+    return (tandem_bytes){&call->began_ns, sizeof call->began_ns};
+}
+
 /* ---- actor.c: recording ---- */
 
 event *actor_begin(actor *self, event_kind kind, unsigned name, group_set groups);
@@ -64,7 +69,7 @@ void actor_take_time(actor *self, trap_state wanted);
 /* ---- loader.c ---- */
 
 /* Begins a load for `read`. */
-event *actor_query(actor *self, const event *read);
+event *actor_query(actor *self, const event *read, unsigned flags);
 
 /* Gives `handle` its value, tags and version, and returns what its loader should. */
 tandem_status actor_produce(actor *self, tandem_load *handle, event *load);
@@ -76,6 +81,12 @@ tandem_status actor_load(actor *self, tandem_load *handle, const event *read);
 
 /* A recorded tandem_get_or_load(), or tandem_get() given READ_NO_LOADER. `outer` may be NULL. */
 event *actor_read(actor *self, unsigned key, unsigned flags, tandem_load *outer);
+
+/* ---- async_calls.c ---- */
+
+/* Opened on first use. */
+tandem_async *actor_async(actor *self);
+tandem_event actor_await_event(actor *self);
 
 /* ---- writes.c ---- */
 

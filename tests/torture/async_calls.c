@@ -9,6 +9,19 @@ typedef struct pending {
     tandem_target target;
 } pending;
 
+tandem_async *actor_async(actor *self) {
+    if (!self->async)
+        REQUIRE(tandem_async_open(self->cache->views[WHOLE_CACHE], &self->async) == TANDEM_OK);
+    return self->async;
+}
+
+tandem_event actor_await_event(actor *self) {
+    tandem_event news;
+    while (!tandem_async_next(self->async, &news))
+        poll(&(struct pollfd){tandem_async_fd(self->async), POLLIN, 0}, 1, -1);
+    return news;
+}
+
 /* No derived key: its loader would block the loop, perhaps on a load that waits in that loop. */
 static tandem_status start_read(actor *self, pending *slot) {
     static const unsigned choices[] = {0,
@@ -66,16 +79,15 @@ static void handle(actor *self, const tandem_event *news) {
 }
 
 void call_async(actor *self, unsigned writes) {
-    if (!self->async)
-        REQUIRE(tandem_async_open(self->cache->views[WHOLE_CACHE], &self->async) == TANDEM_OK);
+    actor_async(self);
     pending slots[MAX_BATCH];
     size_t open = 0;
     for (size_t i = 0; i < MAX_BATCH; i++)
         open +=
             (i % 2 && i / 2 < writes ? start_write : start_read)(self, &slots[i]) == TANDEM_PENDING;
     while (open) {
-        poll(&(struct pollfd){tandem_async_fd(self->async), POLLIN, 0}, 1, -1);
-        for (tandem_event news; tandem_async_next(self->async, &news); open -= news.last)
-            handle(self, &news);
+        tandem_event news = actor_await_event(self);
+        handle(self, &news);
+        open -= news.last;
     }
 }

@@ -7,8 +7,9 @@
 
 enum { WORKER_COUNT = 4, MAX_SERVERS = 6, MAX_OPERATIONS = 48 };
 
-/* Only the bus tells the second of invalidations. The fourth is ordinary. */
-enum { WORKER_WITHOUT_L1, WORKER_THAT_ONLY_READS, WORKER_WITH_LOAD_LIMIT };
+/* Only the bus tells the second of invalidations. The third limits loads, refreshes early and
+ * allows outage_staleness_ms. */
+enum { WORKER_WITHOUT_L1, WORKER_THAT_ONLY_READS, WORKER_THAT_SHIELDS, WORKER_WITH_REPLICAS };
 
 enum { INSERTED_ROWS = 1 << 14 };
 

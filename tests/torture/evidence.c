@@ -4,8 +4,9 @@
 
 enum { MOST_NOTES = 30, NOTES_BEFORE_MS = 5000 };
 
-const char *const promise_names[] = {"P1", "P2",       "P3",     "P4",     "P5",
-                                     "P6", "Versions", "Guards", "Filter", "Integrity"};
+const char *const promise_names[] = {"P1",       "P2",       "P3",     "P4",       "P5",
+                                     "P6",       "Versions", "Guards", "Filter",   "Repeats",
+                                     "Replicas", "Outages",  "Limits", "Integrity"};
 
 static double seconds_in(const history *past, int64_t time_ns) {
     return (double)(time_ns - past->began_ns) / 1e9;
@@ -25,6 +26,7 @@ static void print_event(const history *past, const char *role, const event *show
     for (group_set groups = shown->groups & ~group_of(WHOLE_CACHE); groups;)
         printf(" +%s", name_text(take_group(&groups)));
     if (shown->version) printf(" version %u", shown->version);
+    if (shown->lag_ms) printf(" on a replica %u ms behind", shown->lag_ms);
     printf(" (%s%s)\n", tandem_status_text(shown->status), tiers[shown->tier]);
 }
 

@@ -23,10 +23,10 @@ typedef enum {
     EVENT_LOAD,
     EVENT_INVALIDATION,
     EVENT_SET,
-    EVENT_GUARD,  /* from the acknowledgement of tandem_write_begin() to the call of its end */
-    EVENT_INSERT, /* tandem_filter_add() of a row that is named after the event */
-    EVENT_LOOKUP, /* a read of such a row, through the filter */
-    EVENT_FLUSH,
+    EVENT_GUARD,   /* from the acknowledgement of tandem_write_begin() to the call of its end */
+    EVENT_INSERT,  /* tandem_filter_add() of a row that is named after the event */
+    EVENT_LOOKUP,  /* a read of such a row, through the filter */
+    EVENT_FLUSH,   /* the supervisor's waits for the repeats that Redis held when it began */
     EVENT_TROUBLE, /* the instance's statistics show that Redis failed it, or a wait timed out */
     EVENT_FAULT    /* from its injection until all workers have recovered */
 } event_kind;
@@ -42,11 +42,17 @@ typedef enum {
     READ_BYPASSES = 1 << 7,
     READ_MIN_VERSION = 1 << 8,
     READ_CANCELLED = 1 << 9,
-    READ_LIMITED = 1 << 10,  /* its instance limits loads */
+    READ_SHIELDED = 1 << 10, /* by WORKER_THAT_SHIELDS */
     READ_FILTERED = 1 << 11, /* the filter was ready */
     READ_RESERVES = 1 << 12,
+    READ_NESTED = 1 << 13,
+    READ_ASYNC_BATCH = 1 << 14,
 
-    LOAD_PRIVATE = 1 << 0, /* its value is for its own read alone */
+    LOAD_PRIVATE = 1 << 0,      /* its value is for its own read alone */
+    LOAD_SHARES_TURN = 1 << 1,  /* with an outer load, or the first of its batch */
+    LOAD_ROUTED_EARLY = 1 << 2, /* it chose a replica before it added its tags */
+
+    WRITE_REPEATS = 1 << 15, /* after REPEAT_AFTER_MS */
 
     FLUSH_NEW_SESSION = 1 << 0, /* the instance's first since it subscribed again */
 
@@ -54,6 +60,8 @@ typedef enum {
     FAULT_SPARES_LOADS = 1 << 1, /* no reason for a second load */
     FAULT_ON_SERVER = 1 << 2     /* it may lose a guard or a version */
 } event_flag;
+
+enum { REPEAT_AFTER_MS = 100, MOST_CONCURRENT_LOADS = 3 };
 
 typedef uint32_t event_id; /* 0: none */
 
@@ -64,6 +72,7 @@ typedef struct event {
     event_id cause;   /* a load: the read that ran it. A lookup: the insert */
     uint32_t version; /* that it states, or for a read demands. 0: none */
     uint16_t name, instance, flags;
+    uint16_t lag_ms; /* a load: how far behind the replica that it read was. 0: the primary */
     uint8_t kind, operation, status;
     uint8_t tier; /* a read: its tandem_source */
 } event;
@@ -79,6 +88,7 @@ enum { NOTE_CAPACITY = 1 << 16 };
 
 typedef struct history {
     int64_t began_ns, max_staleness_ns;
+    int64_t outage_staleness_ns, loads_per_second, replica_lag_ms; /* where a worker has them */
     size_t capacity;
     _Atomic size_t event_count, note_count;
     _Atomic unsigned instance_count;
@@ -90,7 +100,8 @@ int64_t now_ns(void);
 
 /* The size of a history, which history_init() expects to be zeroed. */
 size_t history_size(size_t capacity);
-void history_init(history *past, size_t capacity, int64_t max_staleness_ms);
+void history_init(history *past, size_t capacity, int64_t max_staleness_ms,
+                  int64_t operations_per_second);
 
 /* Appends `draft`, as beginning now. */
 event *history_begin(history *past, event draft);

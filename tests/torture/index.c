@@ -109,6 +109,16 @@ static void file_learning(history_index *index, const event *fault, const event 
         index->longest_unaware_ns = flush->ended_ns - fault->began_ns;
 }
 
+static void file_load(history_index *index, const event *load) {
+    const event *read = &index->past->events[load->cause];
+    if (load->status == TANDEM_NOT_FOUND)
+        file(index, FOUND_NOTHING, 0, load->name, (entry){load->began_ns, load->began_ns, load});
+    if (load->status == TANDEM_LOAD_FAILED)
+        file(index, FAILING, load->instance, load->name, span_of(read));
+    if (read->flags & READ_SHORT_LIVED && load->ended_ns != NEVER)
+        file(index, SHORT_LIVED, 0, load->name, span_of(load));
+}
+
 static void file_circumstances(history_index *index) {
     const event *fault = NULL;
     FOR_EACH_EVENT(each, index->past) {
@@ -123,12 +133,7 @@ static void file_circumstances(history_index *index) {
             file(index, DISTURBED, 0, 0, span_of(each));
         }
         if (each->kind == EVENT_GUARD) file_guard(index, each);
-        if (each->kind == EVENT_LOAD && each->status == TANDEM_NOT_FOUND)
-            file(index, FOUND_NOTHING, 0, each->name,
-                 (entry){each->began_ns, each->began_ns, each});
-        if (each->kind == EVENT_LOAD && each->status == TANDEM_LOAD_FAILED)
-            file(index, FAILING, each->instance, each->name,
-                 span_of(&index->past->events[each->cause]));
+        if (each->kind == EVENT_LOAD) file_load(index, each);
     }
 }
 
@@ -150,6 +155,17 @@ int64_t allow_for_failover(const history_index *index, const event *read, int64_
     return failover.rank_ns > read->began_ns ? failover.time_ns : bound_ns;
 }
 
+/* A repeat binds once the supervisor has seen it leave Redis, if Redis surely took it and kept it.
+ * Its time is in whole milliseconds there, so it may be due one early. */
+static void file_repeat(history_index *index, const event *call) {
+    const event *gone = index_find(index, FLUSHED, 0, 0, -call->ended_ns).what;
+    if (!gone || index_find(index, LOSSY, 0, 0, gone->ended_ns).rank_ns > call->began_ns ||
+        index_find(index, DISTURBED, call->instance, 0, call->ended_ns).rank_ns > call->began_ns)
+        return;
+    file(index, ACKNOWLEDGED, 0, call->name,
+         (entry){gone->ended_ns, call->began_ns + (REPEAT_AFTER_MS - 1) * MILLISECOND, call});
+}
+
 static void file_invalidation(history_index *index, const event *call) {
     int64_t binds_ns = binding_time(index, call);
     index->queued_count += call->status == TANDEM_QUEUED && binds_ns != NEVER;
@@ -159,7 +175,9 @@ static void file_invalidation(history_index *index, const event *call) {
     file(index, ACKNOWLEDGED, 0, call->name, (entry){binds_ns, call->began_ns, call});
     file(index, RETURNED, call->instance, call->name,
          (entry){call->ended_ns, call->began_ns, call});
-    if (call->ended_ns != NEVER) file(index, INVALIDATING, 0, call->name, span_of(call));
+    if (call->ended_ns == NEVER) return;
+    file(index, INVALIDATING, 0, call->name, span_of(call));
+    if (call->flags & WRITE_REPEATS && call->status == TANDEM_OK) file_repeat(index, call);
 }
 
 history_index index_build(const history *past) {

@@ -12,7 +12,8 @@ typedef struct entry {
 
 /* Each has a list for each instance and name. Those shared by all are filed under 0. */
 typedef enum {
-    ACKNOWLEDGED,  /* by name: invalidations, from when they bind others; ranked by their call */
+    ACKNOWLEDGED,  /* by name: invalidations, from when they bind others; ranked by their call.
+                    * Their repeats too, ranked by when they were due */
     RETURNED,      /* by instance and name: the same, from their return */
     INVALIDATING,  /* by name: the same, from their call; ranked by their end */
     FOUND_NOTHING, /* by key: loads, from their beginning and ranked by it */
@@ -22,6 +23,7 @@ typedef enum {
     FLUSHED,       /* by instance: flushes, with times negated, to find the first after a moment */
     LOSSY,         /* server faults, ranked by their end */
     GUARDED,       /* by key: guards, ranked by their end */
+    SHORT_LIVED,   /* by key: loads of values that soon expire, ranked by their end */
     VERSIONED,     /* by key: acknowledged writes that state a version, ranked by it */
     TABLE_COUNT
 } table;

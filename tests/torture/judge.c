@@ -34,7 +34,7 @@ static const char *flaw_in(const history *past, const event *read, const event *
 static bool has_excuse(const history_index *index, const event *read) {
     if (read->status == TANDEM_MISS) return read->flags & READ_NO_LOADER;
     if (read->status == TANDEM_CANCELLED) return read->flags & READ_CANCELLED;
-    if (read->status == TANDEM_OVERLOADED) return read->flags & READ_LIMITED;
+    if (read->status == TANDEM_OVERLOADED) return read->flags & READ_SHIELDED;
     return read->status == TANDEM_LOAD_FAILED &&
            index_find(index, FAILING, read->instance, read->name, read->ended_ns).rank_ns >
                read->began_ns;
@@ -58,7 +58,7 @@ static void judge_read(verdict *found, const event *read) {
         return;
     }
     bool is_own = origin->cause == id_of(index->past, read);
-    if (!is_own || origin->source) judge_staleness(found, read);
+    if (!is_own || origin->source || origin->lag_ms) judge_staleness(found, read);
     if (!is_own) judge_sharing(found, read, origin);
     if (read->status != TANDEM_OK) return;
     judge_version(found, read, origin);
@@ -84,5 +84,6 @@ verdict judge(const history *past) {
         if (is_write(each) && each->status != TANDEM_OK && each->status != TANDEM_QUEUED)
             convict(&found, P6, (violation){"it was neither acknowledged nor queued", each, NULL});
     }
+    judge_limits(&found);
     return found;
 }

@@ -4,7 +4,23 @@
 
 #include "torture/index.h"
 
-typedef enum { P1, P2, P3, P4, P5, P6, VERSIONS, GUARDS, FILTER, INTEGRITY, PROMISE_COUNT } promise;
+typedef enum {
+    P1,
+    P2,
+    P3,
+    P4,
+    P5,
+    P6,
+    VERSIONS,
+    GUARDS,
+    FILTER,
+    REPEATS,
+    REPLICAS,
+    OUTAGES,
+    LIMITS,
+    INTEGRITY,
+    PROMISE_COUNT
+} promise;
 
 enum { KEPT_VIOLATIONS = 3, CLOSE_CALL_MS = 10 };
 
@@ -37,8 +53,11 @@ uint64_t violation_count(const verdict *found);
 
 void convict(verdict *found, promise which, violation what);
 
-/* staleness.c: P1 to P4. */
+/* staleness.c: P1 to P4, and what repeats, replicas and outage_staleness_ms make of them. */
 void judge_staleness(verdict *found, const event *read);
+
+/* limits.c: max_concurrent_loads and max_loads_per_second, over the whole history. */
+void judge_limits(verdict *found);
 
 /* one_load.c: P5, for two successive loads of one key, and for a read that loaded nothing. */
 void judge_loads(verdict *found, const event *earlier, const event *later);

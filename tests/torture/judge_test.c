@@ -15,7 +15,7 @@ static history *past;
 
 static int set_up(void **state) {
     past = *state = shared_allocate(history_size(100));
-    history_init(past, 100, STALENESS);
+    history_init(past, 100, STALENESS, 100);
     past->instance_count = 3;
     return 0;
 }
@@ -211,6 +211,70 @@ TEST(a_filter_may_deny_a_new_row_only_for_max_staleness) {
     EXPECT(FILTER);
 }
 
+TEST(a_repeat_binds_once_it_has_left_a_server_that_lost_nothing) {
+    add(EVENT_INVALIDATION, WRITER, KEY, 10)->flags = WRITE_REPEATS;
+    event *old = load(KEY, 8 + REPEAT_AFTER_MS, 120);
+    add(EVENT_FLUSH, 0, 0, 5);
+    add(EVENT_FLUSH, 0, 0, 20)->ended_ns = 200 * MILLISECOND;
+    check_boundary(old, READER, READ_FRESH, 200, REPEATS);
+    event *fault = add(EVENT_FAULT, 0, 0, 150);
+    EXPECT(REPEATS);
+    fault->flags = FAULT_ON_SERVER;
+    EXPECT(NONE);
+}
+
+TEST(a_row_from_a_replica_is_as_old_as_its_lag) {
+    add(EVENT_INVALIDATION, WRITER, KEY, 100);
+    event *made = load(KEY, 150, 160);
+    past->events[made->cause].tier = TANDEM_FROM_LOADER;
+    made->lag_ms = 50;
+    EXPECT(NONE);
+    made->lag_ms = 51;
+    EXPECT(REPLICAS);
+    made->flags = LOAD_ROUTED_EARLY;
+    EXPECT(NONE);
+    read_of(made, READER, 170, 0)->tier = TANDEM_FROM_REDIS;
+    EXPECT(REPLICAS);
+}
+
+TEST(outage_staleness_extends_the_bound_of_l1_alone) {
+    event *read = read_of(dead_value(KEY, KEY, TANDEM_OK), READER, 101 + STALENESS, READ_SHIELDED);
+    read->began_ns += past->outage_staleness_ns;
+    read->tier = TANDEM_FROM_SHARED;
+    EXPECT(P3);
+    read->tier = TANDEM_FROM_LOCAL;
+    EXPECT(NONE);
+    read->began_ns++;
+    EXPECT(OUTAGES);
+}
+
+/* Each has a key of its own, so that P5 has no say. */
+static event *limited_load(unsigned number, int64_t at_ms, int64_t until_ms) {
+    event *made = load(number * SHAPE_COUNT, at_ms, until_ms);
+    past->events[made->cause].flags = READ_SHIELDED;
+    return made;
+}
+
+TEST(loads_may_overlap_up_to_the_limit) {
+    past->loads_per_second = 1000;
+    for (unsigned i = 0; i < MOST_CONCURRENT_LOADS; i++) limited_load(i, 10, 50 + i);
+    event *extra = limited_load(MOST_CONCURRENT_LOADS, 50, 60);
+    EXPECT(NONE);
+    extra->began_ns--;
+    EXPECT(LIMITS);
+    extra->flags = LOAD_SHARES_TURN;
+    EXPECT(NONE);
+}
+
+TEST(loads_may_outrun_their_rate_only_by_a_burst) {
+    past->loads_per_second = 2;
+    limited_load(0, 10, 20);
+    event *second = limited_load(1, 410, 420);
+    EXPECT(NONE);
+    second->began_ns -= 20 * MILLISECOND;
+    EXPECT(LIMITS);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -231,6 +295,11 @@ int main(void) {
         CASE(an_older_version_is_not_stored_unless_redis_lost_the_newer),
         CASE(nothing_is_stored_under_a_dead_writers_guard),
         CASE(a_filter_may_deny_a_new_row_only_for_max_staleness),
+        CASE(a_repeat_binds_once_it_has_left_a_server_that_lost_nothing),
+        CASE(a_row_from_a_replica_is_as_old_as_its_lag),
+        CASE(outage_staleness_extends_the_bound_of_l1_alone),
+        CASE(loads_may_overlap_up_to_the_limit),
+        CASE(loads_may_outrun_their_rate_only_by_a_burst),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

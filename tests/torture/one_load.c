@@ -24,12 +24,19 @@ static bool was_disturbed(const history_index *index, const event *load, int64_t
     if (index_find(index, DISTURBED, 0, 0, until_ns).rank_ns > since_ns) return true;
     const event *read = read_behind(index, load);
     for (const event *origin = load; origin; origin = read ? origin_of(index, read) : NULL) {
-        if (is_important(origin->name) || origin->flags & LOAD_PRIVATE) return true;
+        if (is_important(origin->name) || origin->flags & (LOAD_PRIVATE | LOAD_ROUTED_EARLY))
+            return true;
         if (index_find_covering(index, INVALIDATING, 0, read, origin, until_ns).rank_ns > since_ns)
             return true;
         read = event_at(index->past, origin->source);
     }
     return false;
+}
+
+/* An early refresh holds up nobody, so the value may expire and be loaded beside it. */
+static bool may_refresh_early(const history_index *index, const event *read, int64_t until_ns) {
+    int64_t loaded_ns = index_find(index, SHORT_LIVED, 0, read->name, until_ns).rank_ns;
+    return read->flags & READ_SHIELDED && loaded_ns && loaded_ns > read->began_ns - LEASE_NS;
 }
 
 /* Whether `read` had to take the value of `load`, rather than begin its own at `until_ns`. */
@@ -40,7 +47,9 @@ static bool had_to_share(const history_index *index, const event *load, const ev
     return load->ended_ns != NEVER && read->began_ns < load->ended_ns &&
            load->status != TANDEM_LOAD_FAILED &&
            !((leader->flags | read->flags) & GOES_ITS_OWN_WAY) && !(read->groups & ~load->groups) &&
-           until_ns - since_ns < LEASE_NS && !was_disturbed(index, load, since_ns, until_ns);
+           until_ns - since_ns < LEASE_NS && !may_refresh_early(index, leader, until_ns) &&
+           !may_refresh_early(index, read, until_ns) &&
+           !was_disturbed(index, load, since_ns, until_ns);
 }
 
 void judge_loads(verdict *found, const event *earlier, const event *later) {

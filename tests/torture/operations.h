@@ -27,7 +27,7 @@ void reserve_and_fill(actor *self, unsigned flags);
 /* writes.c. `first` is the first name of a kind: 0 for keys. `read_flags` are for reading back. */
 void invalidate(actor *self, unsigned first);
 void invalidate_batch(actor *self, unsigned most);
-void invalidate_version(actor *self, unsigned repeat_after_ms);
+void invalidate_version(actor *self, unsigned flags);
 void set_any(actor *self, unsigned read_flags);
 void write_under_guard(actor *self, unsigned read_flags);
 

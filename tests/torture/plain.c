@@ -26,7 +26,7 @@ void plain_read(actor *self) {
         actor_end_read(self, read, TANDEM_OK, (tandem_bytes){reply->str, (size_t)reply->len},
                        TANDEM_FROM_REDIS);
     } else {
-        event *load = actor_query(self, read);
+        event *load = actor_query(self, read, 0);
         sleep_ms(5); /* so that even a short run meets the race dozens of times */
         history_end(load, TANDEM_OK);
         tandem_bytes value = actor_value(self, load);

@@ -76,7 +76,7 @@ void reserve_and_fill(actor *self, unsigned flags) {
         end_read(self, read, status, &value, room.info);
         return;
     }
-    event *load = actor_query(self, read);
+    event *load = actor_query(self, read, 0);
     history_end(load, actor_produce(self, handle, load));
     status = tandem_load_finish(handle, load->status);
     actor_end_read(self, read, status, actor_value(self, load), TANDEM_FROM_LOADER);
@@ -108,12 +108,27 @@ static tandem_status run_batch_loader(tandem_load *const *loads, size_t count, v
     for (size_t i = 0; i < count; i++) {
         size_t position = position_of(asked, tandem_load_key(loads[i]));
         REQUIRE(i < MAX_BATCH && position < asked->count);
-        events[i] = actor_query(asked->self, asked->reads[position]);
+        events[i] = actor_query(asked->self, asked->reads[position], i ? LOAD_SHARES_TURN : 0);
         statuses[i] = actor_produce(asked->self, loads[i], events[i]);
         if (statuses[i] == TANDEM_LOAD_FAILED) failure = statuses[i];
     }
     for (size_t i = 0; i < count; i++) history_end(events[i], failure ? failure : statuses[i]);
     return failure;
+}
+
+static void read_batch_async(batch *asked, const tandem_options *options, tandem_buffer *values,
+                             tandem_status *statuses) {
+    actor *self = asked->self;
+    bool loads = !(asked->reads[0]->flags & READ_NO_LOADER);
+    tandem_status status = (loads ? tandem_async_get_many_or_load : tandem_async_get_many)(
+        actor_async(self), self->cache->views[WHOLE_CACHE], asked->keys, asked->count, options,
+        values, statuses, NULL, NULL);
+    for (tandem_event news = {.last = status != TANDEM_PENDING}; !news.last;) {
+        news = actor_await_event(self);
+        if (news.kind != TANDEM_EVENT_LOAD) continue;
+        status = run_batch_loader(news.loads, news.load_count, asked);
+        REQUIRE(tandem_load_finish(news.load, status) == TANDEM_OK);
+    }
 }
 
 /* Its keys share a handle and options, so they are of the shapes that need neither of their own. */
@@ -132,7 +147,9 @@ void read_batch(actor *self, unsigned flags) {
     tandem_cache *cache = self->cache->views[WHOLE_CACHE];
     tandem_buffer values[MAX_BATCH] = {0};
     tandem_status statuses[MAX_BATCH];
-    if (flags & READ_NO_LOADER)
+    if (flags & READ_ASYNC_BATCH)
+        read_batch_async(&asked, options, values, statuses);
+    else if (flags & READ_NO_LOADER)
         tandem_get_many(cache, asked.keys, asked.count, options, values, statuses);
     else
         tandem_get_many_or_load(cache, asked.keys, asked.count, options, run_batch_loader, &asked,

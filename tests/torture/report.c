@@ -27,12 +27,20 @@ static void print_activity(const board *shared, const schedule *plan) {
 }
 
 static void print_judgement(const verdict *found) {
-    static const char *const subjects[PROMISE_COUNT] = {
-        "hits in Redis after an acknowledgement", "hits after an own invalidation",
-        "hits max_staleness after one",           "fresh hits after one",
-        "misses that had to share a load",        "reads while Redis was failing",
-        "hits after a version, or demanding one", "hits in Redis on keys that get guards",
-        "new rows read through a ready filter",   "values checked against their origin"};
+    static const char *const subjects[PROMISE_COUNT] = {"hits in Redis after an acknowledgement",
+                                                        "hits after an own invalidation",
+                                                        "hits max_staleness after one",
+                                                        "fresh hits after one",
+                                                        "misses that had to share a load",
+                                                        "reads while Redis was failing",
+                                                        "hits after a version, or demanding one",
+                                                        "hits in Redis on keys that get guards",
+                                                        "new rows read through a ready filter",
+                                                        "hits after a repeat",
+                                                        "loads that were sent to a replica",
+                                                        "dead L1 hits past max_staleness",
+                                                        "loads under limits",
+                                                        "values checked against their origin"};
     printf("%-52s %10s %10s %10s\n", "Reads", "judged", "close", "broken");
     for (promise which = 0; which < PROMISE_COUNT; which++) {
         const tally *counts = &found->tallies[which];

@@ -44,7 +44,7 @@ static void share_board(rig *run) {
         mmap(NULL, run->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED, run->shared_fd, 0);
     REQUIRE(run->shared != MAP_FAILED);
     run->past = history_of(run->shared);
-    history_init(run->past, capacity, (int64_t)options->staleness_ms);
+    history_init(run->past, capacity, (int64_t)options->staleness_ms, (int64_t)options->rate);
     FORMAT(run->shared->url, "%s", run->topology ? run->topology->url : run->servers[0]->url);
     for (unsigned key = 0; key < KEY_COUNT; key++) run->shared->versions[key] = is_important(key);
     run->shared->seed = options->seed;
@@ -86,6 +86,10 @@ void rig_restart_server(rig *run, test_server *server) {
     }
     topology_restart(run->topology, server);
     topology_settle(run->topology);
+}
+
+int rig_slot_of(const rig *run, const char *key) {
+    return run->options.topology == CLUSTER ? cluster_slot_of(run->topology, key) : 0;
 }
 
 test_server *rig_primary(const rig *run, int slot) {

@@ -29,6 +29,7 @@ void rig_free(rig *run);
 
 void rig_start_worker(rig *run, unsigned number);
 void rig_restart_server(rig *run, test_server *server);
+int rig_slot_of(const rig *run, const char *key);
 test_server *rig_primary(const rig *run, int slot);
 
 /* Waits until each worker is subscribed, with no breaker open and nothing queued. */

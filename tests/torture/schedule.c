@@ -23,9 +23,13 @@ static void shuffle(size_t *deck, size_t count, uint64_t *random) {
 }
 
 /* Up to four times max_staleness: by default, long enough for a lease to lapse. */
-static void dwell(const rig *run, uint64_t *random) {
+static void dwell(rig *run, schedule *plan, bool servers_are_up, uint64_t *random) {
     uint64_t staleness_ms = run->options.staleness_ms;
-    sleep_ms((int64_t)(staleness_ms / 4 + draw(random, staleness_ms * 4)));
+    int64_t duration_ms = (int64_t)(staleness_ms / 4 + draw(random, staleness_ms * 4));
+    if (servers_are_up)
+        watch_repeats(run, &plan->repeats, duration_ms);
+    else
+        sleep_ms(duration_ms);
 }
 
 static strike inject(rig *run, schedule *plan, size_t card, uint64_t *random) {
@@ -67,7 +71,7 @@ static void play(rig *run, schedule *plan, size_t card, uint64_t *random) {
     if (card >= plan->client_count) round->flags |= FAULT_ON_SERVER;
     strike first = inject(run, plan, card, random), second = {0};
     if (has_companion) second = inject(run, plan, companion, random);
-    dwell(run, random);
+    dwell(run, plan, card < plan->client_count, random);
     heal(&second);
     heal(&first);
 
@@ -96,8 +100,9 @@ schedule run_schedule(rig *run) {
         run->shared->round = round;
         if (plan.count && round % plan.count == 0) shuffle(deck, plan.count, &random);
         if (plan.count) play(run, &plan, deck[round % plan.count], &random);
-        dwell(run, &random);
+        dwell(run, &plan, true, &random);
     }
+    repeat_watch_free(&plan.repeats);
     plan.duration_ns = now_ns() - began_ns;
     return plan;
 }

@@ -3,6 +3,7 @@
 #define TANDEM_TESTS_TORTURE_SCHEDULE_H
 
 #include "torture/faults.h"
+#include "torture/repeats.h"
 
 enum { MAX_FAULTS = 48 };
 
@@ -11,6 +12,7 @@ typedef struct schedule {
     size_t count, client_count;
     uint64_t strikes[MAX_FAULTS];
     int64_t slowest_recovery_ns, duration_ns;
+    repeat_watch repeats;
 } schedule;
 
 /* Runs rounds until the options' seconds or operations have passed. */

@@ -11,7 +11,7 @@ int draw_slot(const rig *run, uint64_t *random) {
     static const char *const busy[] = {"bus:0", "bus:0", "k:row:0", "k:derived:0", "t:tag:0"};
     char name[64];
     FORMAT(name, CACHE_NAME ":@%s", busy[draw(random, COUNT_OF(busy))]);
-    return run->options.topology == CLUSTER ? cluster_slot_of(run->topology, name) : 0;
+    return rig_slot_of(run, name);
 }
 
 /* ---- Crashes ---- */

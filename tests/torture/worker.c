@@ -195,15 +195,25 @@ static void take_log_line(void *context, tandem_log_level level, const char *mes
     history_note(history_of(process.shared), process.instance, "%s", message);
 }
 
+static void shield(tandem_config *config, const history *past) {
+    config->max_concurrent_loads = MOST_CONCURRENT_LOADS;
+    config->max_loads_per_second = past->loads_per_second;
+    config->max_queued_loads = 4;
+    config->refresh_ahead_percent = 80;
+    config->outage_staleness_ms = past->outage_staleness_ns / MILLISECOND;
+}
+
 static void open_cache(void) {
+    const history *past = history_of(process.shared);
     tandem_config config = TANDEM_CONFIG_INIT;
     config.name = CACHE_NAME;
     config.redis_url = process.shared->url;
     config.log = take_log_line;
-    config.max_staleness_ms = history_of(process.shared)->max_staleness_ns / MILLISECOND;
+    config.max_staleness_ms = past->max_staleness_ns / MILLISECOND;
     config.wait_timeout_ms = 10 * config.max_staleness_ms; /* as by default */
     if (process.number == WORKER_WITHOUT_L1) config.local_ttl_ms = 0;
-    if (process.number == WORKER_WITH_LOAD_LIMIT) config.max_concurrent_loads = 3;
+    if (process.number == WORKER_THAT_SHIELDS) shield(&config, past);
+    if (process.number == WORKER_WITH_REPLICAS) config.replica_lag_ms = past->replica_lag_ms;
     if (tandem_open(&config, &process.cache.views[WHOLE_CACHE]) != TANDEM_OK)
         give_up("P6 broken: the cache did not open: %s", tandem_last_error());
     for (unsigned name = FIRST_NAMESPACE; name < WHOLE_CACHE; name++)

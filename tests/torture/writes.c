@@ -58,16 +58,18 @@ void invalidate_batch(actor *self, unsigned most) {
     event *calls[MAX_BATCH];
     size_t count = 1 + draw(&self->random, most);
     for (size_t i = 0; i < count; i++) calls[i] = actor_begin_invalidation(self, &targets[i]);
-    tandem_invalidate_many(self->cache->views[WHOLE_CACHE], targets, count, NULL);
+    tandem_options options = TANDEM_OPTIONS_INIT;
+    options.position = position_of_commit(calls[count - 1]);
+    tandem_invalidate_many(self->cache->views[WHOLE_CACHE], targets, count, &options);
     for (size_t i = 0; i < count; i++) history_end(calls[i], targets[i].status);
 }
 
-void invalidate_version(actor *self, unsigned repeat_after_ms) {
+void invalidate_version(actor *self, unsigned flags) {
     tandem_target target;
     event *call = begin_target(self, draw_important_key(&self->random), &target);
-    tandem_options options = TANDEM_OPTIONS_INIT;
-    options.repeat_after_ms = repeat_after_ms;
-    history_end(call, tandem_invalidate_many(target.within, &target, 1, &options));
+    call->flags = (uint16_t)flags;
+    call_options room;
+    history_end(call, tandem_invalidate_many(target.within, &target, 1, options_for(call, &room)));
     maybe_read_back(self, call->name, 0);
 }
 
