@@ -29,10 +29,12 @@ TANDEM_ALWAYS_INLINE bool tandem_hit_options(const tandem_options *options, tand
     return true;
 }
 
-/* Takes the query by value, so that the caller's can stay in registers. */
+/* Takes the query in pieces. Given it whole, GCC builds it on the stack for every hit. */
 __attribute__((noinline, cold, unused)) static tandem_status
-tandem_hit_locked(tandem_engine *engine, tandem_query query, uint64_t now_ms,
+tandem_hit_locked(tandem_engine *engine, const tandem_mark *scope, tandem_bytes key, uint64_t hash,
+                  const tandem_bytes *tags, size_t tag_count, uint32_t schema, uint64_t now_ms,
                   tandem_buffer *value) {
+    tandem_query query = {{scope, key, hash}, tags, tag_count, schema};
     return tandem_tapped_get(engine, &query, now_ms, value, NULL, NULL);
 }
 
@@ -43,7 +45,9 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_hit(tandem_engine *engine, tandem_thre
                                               tandem_buffer *value) {
     tandem_status status =
         TANDEM_UNLIKELY(query->place.hash < engine->locked_below)
-            ? tandem_hit_locked(engine, *query, tandem_latest_now_ms(&thread->clock), value)
+            ? tandem_hit_locked(engine, query->place.scope, query->place.key, query->place.hash,
+                                query->tags, query->tag_count, query->schema,
+                                tandem_latest_now_ms(&thread->clock), value)
             : tandem_local_try_get(&engine->local, thread, query, now_ms, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {
         if (status != TANDEM_NOT_FOUND) return TANDEM_MISS;
