@@ -58,3 +58,10 @@ void tandem_ranking_move(tandem_ranking *ranking, unsigned queue, uint32_t slot)
     tandem_ranking_unlink(ranking, slot);
     tandem_ranking_push(ranking, queue, slot);
 }
+
+void tandem_history_forget(tandem_history *history) {
+    tandem_ghosts_free(&history->turned_away);
+    tandem_ghosts_free(&history->trial_edge);
+    tandem_ghosts_free(&history->main_edge);
+    *history = (tandem_history){0};
+}

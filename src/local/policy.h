@@ -13,14 +13,23 @@ typedef struct tandem_queue {
     size_t count, weight;
 } tandem_queue;
 
+/* What the default policy has learnt from evicting. All zeros until the first eviction. */
+typedef struct tandem_history {
+    tandem_ghosts turned_away;           /* keys that may yet earn a place in the main queue */
+    tandem_ghosts trial_edge, main_edge; /* keys that a slightly larger part would still hold */
+    double trial_share;
+    size_t travel; /* of the main queue, since `tick` last advanced */
+    unsigned tick;
+    bool has_evicted;
+} tandem_history;
+
 /* All that a policy may look at and change. */
 typedef struct tandem_ranking {
     tandem_table *table;
     tandem_queue queues[TANDEM_QUEUES];
     size_t count, weight;
     size_t max_count; /* 0 if only bytes bound it */
-    tandem_ghosts ghosts;
-    bool has_evicted;
+    tandem_history history;
 } tandem_ranking;
 
 typedef struct tandem_policy {
@@ -47,5 +56,12 @@ void tandem_ranking_unlink(tandem_ranking *ranking, uint32_t slot);
 
 /* Makes a queued entry the newest of `queue`. */
 void tandem_ranking_move(tandem_ranking *ranking, unsigned queue, uint32_t slot);
+
+void tandem_history_forget(tandem_history *history);
+
+static inline size_t tandem_history_cost(const tandem_history *history) {
+    return tandem_ghosts_cost(&history->turned_away) + tandem_ghosts_cost(&history->trial_edge) +
+           tandem_ghosts_cost(&history->main_edge);
+}
 
 #endif

@@ -1,20 +1,54 @@
-/* The default policy, after S3-FIFO (Yang et al., "FIFO queues are all you need for cache
- * eviction", SOSP 2023). A hit only counts a use, so it needs no lock.
+/* The default policy; docs/policy.md gives its reasons and its sources. A hit only counts a use, so
+ * it needs no lock.
  *
- * A new key passes through a small probation, and reaches the main queue only if it is used there
- * or comes back soon after leaving: so a scan cannot displace the main queue. Uses in the first
- * half of probation do not count, since a burst of them says little about the future. */
+ *     new key -> ARRIVALS -> PROBATION -> used there? -> MAIN, a clock that spends one use a lap
+ *                \______ the trial ______/    \ no: a ghost, which may come back and earn MAIN
+ *
+ * The trial's share of the shard follows the traffic: a large one acts like LRU, and a small one
+ * keeps what is used often. */
 #include "local/policy.h"
 
 enum { ARRIVALS, PROBATION, MAIN };
-enum { PROBATION_PERCENT = 10, GHOST_PERCENT = 90 };
 
-static size_t size_of(const tandem_ranking *ranking, unsigned queue) {
-    return ranking->max_count ? ranking->queues[queue].count : ranking->queues[queue].weight;
+/* Each part keeps a little, so that it can still show that it deserves more. */
+#define LEAST_SHARE 0.01
+#define FIRST_TRIAL_SHARE 0.1
+#define MOST_ARRIVALS_SHARE 0.1
+
+enum {
+    GHOSTS_PER_TWO_ENTRIES = 3, /* what 64 bytes of overhead an entry leave room for */
+    ENTRIES_PER_EDGE_GHOST = 8,
+    STEP = 2,            /* entries' worth of room that change sides at a near miss */
+    TICKS_PER_LAP = 4,   /* a lap is as much entering the main queue as it holds */
+    RECENT_TICKS = 3,    /* under a lap: an exchange with an equal gains nothing */
+    MOST_CHALLENGED = 4, /* so that one returning key cannot age the whole main queue */
+};
+
+/* Sizes are in whatever bounds the shard. */
+static size_t size_of(const tandem_ranking *ranking, size_t count, size_t weight) {
+    return ranking->max_count ? count : weight;
 }
 
-static size_t probation_share(const tandem_ranking *ranking) {
-    return (ranking->max_count ? ranking->count : ranking->weight) * PROBATION_PERCENT / 100;
+static size_t queue_size(const tandem_ranking *ranking, unsigned queue) {
+    return size_of(ranking, ranking->queues[queue].count, ranking->queues[queue].weight);
+}
+
+static size_t entry_size(const tandem_ranking *ranking, uint32_t slot) {
+    return size_of(ranking, 1, tandem_entry_cost(tandem_table_at(ranking->table, slot)));
+}
+
+static double share_of(const tandem_ranking *ranking, size_t size) {
+    return (double)size / (double)size_of(ranking, ranking->count, ranking->weight);
+}
+
+/* The share of the shard by which the trial is too large. */
+static double trial_excess(const tandem_ranking *ranking) {
+    return share_of(ranking, queue_size(ranking, ARRIVALS) + queue_size(ranking, PROBATION)) -
+           ranking->history.trial_share;
+}
+
+static unsigned uses_of(const tandem_ranking *ranking, uint32_t slot) {
+    return tandem_entry_shape(tandem_table_at(ranking->table, slot)).uses;
 }
 
 static void requeue(tandem_ranking *ranking, unsigned queue, uint32_t slot, unsigned uses) {
@@ -22,38 +56,93 @@ static void requeue(tandem_ranking *ranking, unsigned queue, uint32_t slot, unsi
     tandem_ranking_move(ranking, queue, slot);
 }
 
+/* Ghosts are stamped with how far the main queue has moved, so entries need no times. */
+static void move_to_main(tandem_ranking *ranking, uint32_t slot, unsigned uses) {
+    tandem_history *history = &ranking->history;
+    requeue(ranking, MAIN, slot, uses);
+    history->travel += entry_size(ranking, slot);
+    size_t tick_size = queue_size(ranking, MAIN) / TICKS_PER_LAP + 1;
+    if (history->travel < tick_size) return;
+    history->tick += (unsigned)(history->travel / tick_size);
+    history->travel %= tick_size;
+}
+
+/* Whether a key that left at `stamp` has come back sooner than an entry of the main queue that has
+ * been waiting for longer. In a loop none has, so the part of it that is held stays. */
+static bool earns_main(tandem_ranking *ranking, unsigned stamp) {
+    for (int challenged = 0; challenged < MOST_CHALLENGED; challenged++) {
+        if ((ranking->history.tick - stamp) % TANDEM_GHOST_STAMPS >= RECENT_TICKS) return false;
+        uint32_t oldest = ranking->queues[MAIN].oldest;
+        if (oldest == TANDEM_NO_SLOT) return true;
+        unsigned uses = uses_of(ranking, oldest);
+        if (!uses) return true;
+        move_to_main(ranking, oldest, uses - 1);
+    }
+    return false;
+}
+
+/* Gives the trial that many more entries' worth of the shard. */
+static void grow_trial(tandem_ranking *ranking, double entries) {
+    double share = ranking->history.trial_share + entries / (double)ranking->count;
+    if (share < LEAST_SHARE) share = LEAST_SHARE;
+    if (share > 1 - LEAST_SHARE) share = 1 - LEAST_SHARE;
+    ranking->history.trial_share = share;
+}
+
+/* Learns from a key that has been here before, and promotes it if it has earned that. */
+static void recall(tandem_ranking *ranking, uint32_t slot, uint64_t hash) {
+    tandem_history *history = &ranking->history;
+    unsigned stamp;
+    if (!tandem_ghosts_take(&history->turned_away, hash, &stamp)) {
+        if (tandem_ghosts_take(&history->main_edge, hash, NULL)) grow_trial(ranking, -STEP);
+        return;
+    }
+    /* The trial is often one entry over its share; more is room that the main queue has lost. */
+    bool has_room = trial_excess(ranking) > share_of(ranking, 2 * entry_size(ranking, slot));
+    if (has_room || earns_main(ranking, stamp)) move_to_main(ranking, slot, 0);
+    if (tandem_ghosts_take(&history->trial_edge, hash, NULL)) grow_trial(ranking, STEP);
+}
+
 static void admit(tandem_ranking *ranking, uint32_t slot, uint64_t hash) {
-    bool trusted = !ranking->has_evicted || tandem_ghosts_take(&ranking->ghosts, hash);
-    tandem_ranking_push(ranking, trusted ? MAIN : ARRIVALS, slot);
-    const tandem_queue *arrivals = &ranking->queues[ARRIVALS];
-    while (size_of(ranking, ARRIVALS) > probation_share(ranking) / 2)
-        requeue(ranking, PROBATION, arrivals->oldest, 0);
+    tandem_ranking_push(ranking, ranking->history.has_evicted ? ARRIVALS : MAIN, slot);
+    if (!ranking->history.has_evicted) return;
+    recall(ranking, slot, hash);
+
+    /* Uses just after arriving are forgotten: a burst of them says little about the future. */
+    double most = ranking->history.trial_share / 2;
+    if (most > MOST_ARRIVALS_SHARE) most = MOST_ARRIVALS_SHARE;
+    while (share_of(ranking, queue_size(ranking, ARRIVALS)) > most)
+        requeue(ranking, PROBATION, ranking->queues[ARRIVALS].oldest, 0);
 }
 
 static uint32_t choose(tandem_ranking *ranking) {
     const tandem_queue *queues = ranking->queues;
-    ranking->has_evicted = true;
+    if (!ranking->history.has_evicted) ranking->history.trial_share = FIRST_TRIAL_SHARE;
+    ranking->history.has_evicted = true;
     /* Readers may count uses as fast as they are taken away, so the search has an end. */
     for (size_t patience = ranking->count * (TANDEM_MAX_USES + 1);; patience--) {
-        size_t on_trial = size_of(ranking, ARRIVALS) + size_of(ranking, PROBATION);
         unsigned queue = MAIN;
-        if (on_trial > probation_share(ranking) || !queues[MAIN].weight)
-            queue = queues[PROBATION].weight ? PROBATION : ARRIVALS;
+        if (trial_excess(ranking) >= 0) queue = queues[PROBATION].count ? PROBATION : ARRIVALS;
         uint32_t slot = queues[queue].oldest;
-        unsigned uses = tandem_entry_shape(tandem_table_at(ranking->table, slot)).uses;
+        unsigned uses = uses_of(ranking, slot);
         if (!uses || !patience) return slot;
-        requeue(ranking, MAIN, slot, queue == MAIN ? uses - 1 : 0);
+        move_to_main(ranking, slot, queue == MAIN ? uses - 1 : 0);
     }
 }
 
-/* A key in use that expires or is invalidated is remembered too, or it would be on probation again
+/* A key in use that expires or is invalidated is remembered too, or it would be on trial again
  * after each reload. */
 static void farewell(tandem_ranking *ranking, tandem_entry *entry, uint64_t hash, bool evicted) {
-    unsigned queue = entry->queue, uses = tandem_entry_shape(entry).uses;
-    bool worth_a_ghost = evicted ? queue != MAIN : uses > 0;
-    if (!worth_a_ghost || !ranking->has_evicted) return;
-    if (evicted) tandem_ghosts_fit(&ranking->ghosts, ranking->count * GHOST_PERCENT / 100);
-    tandem_ghosts_add(&ranking->ghosts, hash);
+    tandem_history *history = &ranking->history;
+    if (evicted) {
+        tandem_ghosts_fit(&history->turned_away, ranking->count * GHOSTS_PER_TWO_ENTRIES / 2);
+        tandem_ghosts_fit(&history->trial_edge, ranking->count / ENTRIES_PER_EDGE_GHOST);
+        tandem_ghosts_fit(&history->main_edge, ranking->count / ENTRIES_PER_EDGE_GHOST);
+        tandem_ghosts_add(entry->queue == MAIN ? &history->main_edge : &history->trial_edge, hash,
+                          0);
+    }
+    if (evicted ? entry->queue != MAIN : tandem_entry_shape(entry).uses > 0)
+        tandem_ghosts_add(&history->turned_away, hash, history->tick);
 }
 
 const tandem_policy tandem_policy_default = {

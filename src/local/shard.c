@@ -2,9 +2,10 @@
 
 #include "base/thread.h"
 
-/* A table grows by a third at 5.5 entries a bucket, so it takes 12 to 16 bytes an entry. Fuller,
- * and too many hits would need a second bucket. */
-enum { ENTRIES_PER_TWO_BUCKETS = 11 };
+/* A table grows at 5.5 entries a bucket: fuller, and too many hits would need a second bucket. It
+ * grows by a third, or less if the budget cannot fill that, so it takes 12 to 16 bytes an entry,
+ * and 12 in a full shard. */
+enum { ENTRIES_PER_TWO_BUCKETS = 11, USUAL_GROWTH_SHARE = 3, LEAST_GROWTH_SHARE = 32 };
 
 /* This share of the budget is for entries waiting to be freed, so that one fence serves many. */
 enum { RETIRED_SHARE = 128 };
@@ -72,7 +73,7 @@ void tandem_shard_destroy(tandem_shard *shard) {
     }
     free(table);
     free_unheld(shard, &(tandem_hazards){0});
-    tandem_ghosts_free(&shard->ranking.ghosts);
+    tandem_history_forget(&shard->ranking.history);
     pthread_mutex_destroy(&shard->lock);
 }
 
@@ -136,19 +137,22 @@ static size_t capacity_of(const tandem_table *table) {
     return (size_t)table->bucket_count * ENTRIES_PER_TWO_BUCKETS / 2;
 }
 
-static uint32_t buckets_for(size_t count) {
-    size_t roomy = count + count / 3;
-    return (uint32_t)tandem_min(roomy * 2 / ENTRIES_PER_TWO_BUCKETS + 1, TANDEM_MAX_BUCKETS);
-}
-
 static size_t bytes_in_use(const tandem_shard *shard) {
     const tandem_ranking *ranking = &shard->ranking;
     return ranking->weight + tandem_table_cost(ranking->table->bucket_count) +
-           tandem_ghosts_cost(&ranking->ghosts);
+           tandem_history_cost(&ranking->history);
 }
 
 size_t tandem_shard_bytes(const tandem_shard *shard) {
     return bytes_in_use(shard) + shard->retired_bytes;
+}
+
+/* For a table that has room to grow into. */
+static uint32_t buckets_for(const tandem_shard *shard, size_t budget) {
+    size_t count = shard->ranking.count + 1, when_full = budget / (bytes_in_use(shard) / count);
+    size_t roomy = tandem_min(count + count / USUAL_GROWTH_SHARE,
+                              tandem_max(count + count / LEAST_GROWTH_SHARE, when_full));
+    return (uint32_t)tandem_min(roomy * 2 / ENTRIES_PER_TWO_BUCKETS + 1, TANDEM_MAX_BUCKETS);
 }
 
 static bool has_room(const tandem_shard *shard, size_t needed, size_t budget) {
@@ -163,12 +167,12 @@ static void make_room(tandem_shard *shard, size_t needed, size_t budget) {
     while (shard->ranking.count && !has_room(shard, needed, budget)) evict_one(shard);
 }
 
-static bool make_slot(tandem_shard *shard) {
+static bool make_slot(tandem_shard *shard, size_t budget) {
     tandem_ranking *ranking = &shard->ranking;
     if (ranking->max_count && ranking->count == ranking->max_count) evict_one(shard);
     if (ranking->count < capacity_of(ranking->table)) return true;
     if (ranking->table->bucket_count < TANDEM_MAX_BUCKETS)
-        return resize(shard, buckets_for(ranking->count + 1));
+        return resize(shard, buckets_for(shard, budget));
     evict_one(shard);
     return true;
 }
@@ -192,7 +196,7 @@ bool tandem_shard_store(tandem_shard *shard, const tandem_place *place, tandem_e
         replace(shard, slot, entry);
     } else {
         make_room(shard, tandem_entry_cost(entry), budget);
-        if (!make_slot(shard)) return false;
+        if (!make_slot(shard, budget)) return false;
         slot = tandem_table_insert(ranking->table, place->hash, entry);
         shard->commons->policy->admit(ranking, slot, place->hash);
     }
@@ -204,11 +208,8 @@ bool tandem_shard_store(tandem_shard *shard, const tandem_place *place, tandem_e
 void tandem_shard_tidy(tandem_shard *shard, size_t budget) {
     tandem_ranking *ranking = &shard->ranking;
     make_room(shard, 0, budget);
-    if (buckets_for(ranking->count) * 2 <= ranking->table->bucket_count)
-        resize(shard, buckets_for(ranking->count));
-    if (!ranking->count) {
-        tandem_ghosts_free(&ranking->ghosts);
-        ranking->has_evicted = false;
-    }
+    uint32_t bucket_count = buckets_for(shard, budget);
+    if (bucket_count * 2 <= ranking->table->bucket_count) resize(shard, bucket_count);
+    if (!ranking->count) tandem_history_forget(&ranking->history);
     if (shard->retired_bytes) free_retired(shard);
 }

@@ -2,19 +2,21 @@
 
 enum { NAME_SIZE = 64 };
 
-l1 *l1_create(const tandem_policy *policy, size_t max_bytes, size_t shard_count) {
+l1 *l1_create_with(tandem_local_settings settings) {
     l1 *cache = tandem_calloc_lines(sizeof *cache);
-    tandem_local_settings settings = {.max_bytes = max_bytes,
-                                      .shard_count = shard_count,
-                                      .policy = policy,
-                                      .max_staleness_ms = L1_STALENESS_MS,
-                                      .seed = UINT64_C(0x9e3779b97f4a7c15)};
+    settings.max_staleness_ms = L1_STALENESS_MS;
+    settings.seed = UINT64_C(0x9e3779b97f4a7c15);
     if (!cache || tandem_local_init(&cache->local, &settings) != TANDEM_OK) {
         free(cache);
         return NULL;
     }
     cache->now_ms = 1000000;
     return cache;
+}
+
+l1 *l1_create(const tandem_policy *policy, size_t max_bytes, size_t shard_count) {
+    return l1_create_with((tandem_local_settings){
+        .max_bytes = max_bytes, .shard_count = shard_count, .policy = policy});
 }
 
 void l1_destroy(l1 *cache) {
@@ -178,6 +180,7 @@ static size_t check_queue(tandem_shard *shard, unsigned number) {
         slot = entry->newer;
     }
     assert_int_equal(queue->newest, older);
+    assert_int_equal(queue->count, count);
     assert_int_equal(queue->weight, weight);
     return count;
 }

@@ -38,6 +38,7 @@ typedef struct l1_row {
 
 /* NULL if memory ran out. */
 l1 *l1_create(const tandem_policy *policy, size_t max_bytes, size_t shard_count);
+l1 *l1_create_with(tandem_local_settings settings);
 void l1_destroy(l1 *cache);
 
 /* For cmocka: a roomy L1 of four shards. */

@@ -91,6 +91,36 @@ static void the_default_policy_follows_a_new_working_set(void **state) {
     assert_int_equal(use_all(cache, 100000, MOST), MOST);
 }
 
+static l1 *create_counted(const tandem_policy *policy, size_t max_entries, size_t shard_count) {
+    return l1_create_with((tandem_local_settings){.max_bytes = PTRDIFF_MAX,
+                                                  .max_entries = max_entries,
+                                                  .shard_count = shard_count,
+                                                  .policy = policy});
+}
+
+static void max_entries_is_shared_exactly_among_the_shards(void **state) {
+    (void)state;
+    static const size_t bounds[] = {1, 3, 8, 101};
+    for (size_t i = 0; i < 2 * COUNT_OF(bounds); i++) {
+        l1 *cache =
+            create_counted(i % 2 ? &tandem_policy_lru : &tandem_policy_default, bounds[i / 2], 8);
+        for (int round = 0; round < 2; round++) use_all(cache, 0, 400);
+        tandem_stats stats = l1_stats(cache);
+        assert_int_equal(stats.local_entries, bounds[i / 2]);
+        assert_in_range(stats.local_bytes, 0, 24 << 10); /* what was evicted has been freed */
+        l1_check_structure(cache);
+        l1_destroy(cache);
+    }
+}
+
+static void lru_holds_a_loop_of_max_entries_and_none_longer(void **state) {
+    l1 *cache = *state = create_counted(&tandem_policy_lru, 100, 1);
+    use_all(cache, 0, 100);
+    assert_int_equal(use_all(cache, 0, 100), 100);
+    use_all(cache, 0, 101);
+    assert_int_equal(use_all(cache, 0, 101), 0);
+}
+
 static void policies_are_found_by_name(void **state) {
     (void)state;
     assert_ptr_equal(tandem_policy_named("default"), &tandem_policy_default);
@@ -108,6 +138,8 @@ int main(void) {
         POLICY_TEST(a_scan_that_reads_each_key_twice_running_is_still_a_scan),
         POLICY_TEST(a_hot_key_that_is_invalidated_comes_back_trusted),
         POLICY_TEST(the_default_policy_follows_a_new_working_set),
+        cmocka_unit_test(max_entries_is_shared_exactly_among_the_shards),
+        POLICY_TEST(lru_holds_a_loop_of_max_entries_and_none_longer),
         cmocka_unit_test(policies_are_found_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,15 +43,17 @@ static void more_collisions_than_a_bucket_can_count_lose_no_entry(void **state) 
 static void a_row_of_ghosts_keeps_the_last_four_and_gives_each_once(void **state) {
     (void)state;
     tandem_ghosts ghosts = {0};
-    assert_false(tandem_ghosts_take(&ghosts, 0));
+    assert_false(tandem_ghosts_take(&ghosts, 0, NULL));
     tandem_ghosts_fit(&ghosts, 100);
-    for (uint64_t key = 1; key <= 5; key++) tandem_ghosts_add(&ghosts, key << 16);
+    for (unsigned key = 1; key <= 5; key++) tandem_ghosts_add(&ghosts, key << 20, key + 12);
     tandem_ghosts_fit(&ghosts, 110);
-    assert_false(tandem_ghosts_take(&ghosts, 1 << 16));
+    assert_false(tandem_ghosts_take(&ghosts, 1 << 20, NULL));
     const uint64_t order[] = {3, 5, 2, 4};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        assert_true(tandem_ghosts_take(&ghosts, order[i] << 16));
-        assert_false(tandem_ghosts_take(&ghosts, order[i] << 16));
+        unsigned stamp;
+        assert_true(tandem_ghosts_take(&ghosts, order[i] << 20, &stamp));
+        assert_int_equal(stamp, (order[i] + 12) % TANDEM_GHOST_STAMPS);
+        assert_false(tandem_ghosts_take(&ghosts, order[i] << 20, NULL));
     }
     tandem_ghosts_free(&ghosts);
 }
