@@ -19,7 +19,7 @@ void history_init(history *past, size_t capacity, int64_t max_staleness_ms,
     past->began_ns = now_ns();
     past->max_staleness_ns = max_staleness_ms * MILLISECOND;
     past->outage_staleness_ns = past->max_staleness_ns / 2;
-    past->loads_per_second = 1 + operations_per_second / 20; /* reached while Redis is down */
+    past->loads_per_second = 1 + operations_per_second / 40; /* reached while Redis is down */
     past->replica_lag_ms = max_staleness_ms < 5000 ? max_staleness_ms / 5 : 1000;
     past->capacity = capacity;
     past->event_count = past->instance_count = 1;

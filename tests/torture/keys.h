@@ -46,6 +46,9 @@ static inline key_shape shape_of(unsigned key) { return (key_shape)(key % SHAPE_
 /* One row in four has versions, write guards and repeated invalidations. */
 static inline bool is_important(unsigned key) { return key / SHAPE_COUNT % 4 == 1; }
 
+/* One hot row's loaders give it a short TTL, so that it is often refreshed early. */
+static inline bool is_brief(unsigned key) { return key / SHAPE_COUNT == 3; }
+
 /* A few keys take most of the draws, so that operations race. The rest sit in L1 for long. */
 unsigned draw_key(uint64_t *random, key_shape shape);
 unsigned draw_any_key(uint64_t *random);

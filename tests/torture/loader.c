@@ -58,6 +58,7 @@ static bool read_inner(actor *self, tandem_load *handle, event *load) {
  */
 tandem_status actor_produce(actor *self, tandem_load *handle, event *load) {
     if (load->version) tandem_load_set_version(handle, load->version);
+    if (is_brief(load->name)) tandem_load_set_ttl(handle, 100);
     if (chance(&self->random, 3)) return TANDEM_NOT_FOUND;
     if (chance(&self->random, 1)) {
         load->flags |= LOAD_PRIVATE;

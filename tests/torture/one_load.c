@@ -24,7 +24,8 @@ static bool was_disturbed(const history_index *index, const event *load, int64_t
     if (index_find(index, DISTURBED, 0, 0, until_ns).rank_ns > since_ns) return true;
     const event *read = read_behind(index, load);
     for (const event *origin = load; origin; origin = read ? origin_of(index, read) : NULL) {
-        if (is_important(origin->name) || origin->flags & (LOAD_PRIVATE | LOAD_ROUTED_EARLY))
+        if (is_important(origin->name) || is_brief(origin->name) ||
+            origin->flags & (LOAD_PRIVATE | LOAD_ROUTED_EARLY))
             return true;
         if (index_find_covering(index, INVALIDATING, 0, read, origin, until_ns).rank_ns > since_ns)
             return true;
