@@ -8,6 +8,7 @@
 
 /* No encoding takes more than four times the room as UTF-8. */
 enum { BLOCK_BYTES = 1 << 16, BUFFER_BYTES = TANDEM_LONGEST_LINE + 4 * BLOCK_BYTES + 1 };
+enum { PEEK_BYTES = 1024 };
 
 tandem_status tandem_input_fail(tandem_input *input, const char *format, ...) {
     char cause[TANDEM_MESSAGE_SIZE];
@@ -158,4 +159,10 @@ const char *tandem_input_record(tandem_input *input, size_t size) {
     }
     input->at += size;
     return input->at - size;
+}
+
+tandem_bytes tandem_input_peek(tandem_input *input) {
+    while (input->end - input->at < PEEK_BYTES && refill(input)) continue;
+    return (tandem_bytes){input->at,
+                          input->status == TANDEM_OK ? (size_t)(input->end - input->at) : 0};
 }

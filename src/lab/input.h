@@ -37,6 +37,9 @@ bool tandem_input_line(tandem_input *input, tandem_bytes *line);
 /* The next `size` bytes, up to TANDEM_LONGEST_LINE, or NULL at the end. */
 const char *tandem_input_record(tandem_input *input, size_t size);
 
+/* Some of what comes next, followed by a NUL, without taking it. It is empty only at the end. */
+tandem_bytes tandem_input_peek(tandem_input *input);
+
 /* Fails the input with a message that starts with the number of the current line or record. */
 tandem_status tandem_input_fail(tandem_input *input, const char *format, ...) TANDEM_PRINTF(2, 3);
 

@@ -32,6 +32,8 @@ typedef struct tandem_facts {
     bool has_times, has_sizes, has_clients;
     uint32_t instances;  /* that the trace came from; 0 if unknown */
     uint32_t one_key_in; /* of a trace that is sampled by key; otherwise 0 or 1 */
+    uint64_t all_reads;  /* of the traffic that the sample was taken from; 0 if unknown */
+    char caveat[160];    /* what the user should be warned of; or empty */
 } tandem_facts;
 
 #define TANDEM_BATCH_REQUESTS 16384

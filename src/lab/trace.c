@@ -1,6 +1,8 @@
 #include "lab/trace.h"
 
 #include "base/hash.h"
+#include "lab/monitor.h"
+#include "wire/capture.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,6 +19,8 @@ const tandem_trace_format tandem_trace_formats[] = {
     {"meta", NULL, tandem_read_csv, "Meta's key-value traces"},
     {"be32", ".be32", tandem_read_be32, "big-endian 32-bit keys"},
     {"be64", ".be64", tandem_read_be64, "big-endian 64-bit keys"},
+    {"capture", NULL, tandem_read_capture, "what the library records; recognised by itself"},
+    {"monitor", NULL, tandem_read_monitor, "the output of redis-cli monitor; likewise"},
     {0},
 };
 
@@ -51,7 +55,7 @@ static const tandem_trace_format *format_of(const tandem_trace *trace) {
 }
 
 /* Not tmpfile(), which ignores TMPDIR. */
-static FILE *temporary_file(void) {
+FILE *tandem_temporary_file(void) {
     const char *directory = secure_getenv("TMPDIR");
     char *path;
     if (asprintf(&path, "%s/tandem-XXXXXX", directory && *directory ? directory : "/tmp") < 0)
@@ -63,7 +67,7 @@ static FILE *temporary_file(void) {
 }
 
 static tandem_status spool(tandem_trace *trace) {
-    FILE *copy = temporary_file();
+    FILE *copy = tandem_temporary_file();
     if (!copy) return tandem_fail_system(TANDEM_SYSTEM, errno, "making a temporary file");
     char block[1 << 16];
     ssize_t size;
@@ -100,12 +104,20 @@ void tandem_trace_close(tandem_trace *trace) {
     trace->file = NULL;
 }
 
+/* Read as keys, either of these would give a result, and a wrong one. */
+static tandem_trace_reader *reader_of(const tandem_trace *trace, tandem_input *input) {
+    tandem_bytes head = trace->format ? tandem_str("") : tandem_input_peek(input);
+    if (tandem_bytes_start_with(head, tandem_str(TANDEM_CAPTURE_MAGIC))) return tandem_read_capture;
+    bool may_be_monitor = trace->reader == tandem_trace_formats;
+    return may_be_monitor && tandem_is_monitor(head) ? tandem_read_monitor : trace->reader->read;
+}
+
 tandem_status tandem_trace_read(tandem_trace *trace, tandem_sink *sink) {
     int fd = fileno(trace->file);
     if (trace->start >= 0) lseek(fd, trace->start, SEEK_SET);
     tandem_input input;
     tandem_status status = tandem_input_open(&input, fd, trace->encoding, &sink->progress);
-    if (status == TANDEM_OK) status = trace->reader->read(trace, &input, sink);
+    if (status == TANDEM_OK) status = reader_of(trace, &input)(trace, &input, sink);
     if (status == TANDEM_OK) status = input.status;
     tandem_input_close(&input);
     if (status == TANDEM_OK) return status;

@@ -33,7 +33,8 @@ typedef struct tandem_trace_format {
 extern const tandem_trace_format tandem_trace_formats[];
 
 tandem_trace_reader tandem_read_keys, tandem_read_lis, tandem_read_oracle, tandem_read_be32,
-    tandem_read_be64, tandem_read_csv, tandem_read_twitter;
+    tandem_read_be64, tandem_read_csv, tandem_read_twitter, tandem_read_capture,
+    tandem_read_monitor;
 
 /* Set the first four fields, and zero the rest. To be read `twice`, a pipe is first copied to a
  * temporary file. Close it even after a failure. */
@@ -44,6 +45,9 @@ void tandem_trace_close(tandem_trace *trace);
 tandem_status tandem_trace_read(tandem_trace *trace, tandem_sink *sink);
 
 const char *tandem_trace_name(const tandem_trace *trace);
+
+/* Open for update, and already unlinked; or NULL, with errno. */
+FILE *tandem_temporary_file(void);
 
 /* Sets the key of `request` from its text, or fails the input if Tandem would refuse that key. */
 tandem_status tandem_request_name(tandem_request *request, tandem_bytes key, tandem_input *input);
