@@ -17,7 +17,14 @@ static demo_counts counts_now(const demo_client *client) {
 
 void client_open(demo_client *client, const demo_run *run, unsigned index) {
     *client = (demo_client){.run = run, .index = index, .log = &run->journal->logs[index]};
-    client_check(client, shop_open(&client->shop, run->cache_name, run->options.url, run->db_path));
+    tandem_config config = TANDEM_CONFIG_INIT;
+    config.name = run->cache_name;
+    config.redis_url = run->options.url;
+    config.capture_path = run->options.capture;
+    config.capture_secret = "the demo has nothing to hide";
+    config.capture_one_in = run->options.capture_one_in;
+    if (run->options.local_kib) config.local_max_bytes = (int64_t)run->options.local_kib * 1024;
+    client_check(client, shop_open(&client->shop, config, run->db_path));
     client_probe_watched(client); /* so that its first change finds it in L1 */
     run->journal->processes_ready++;
     while (run->journal->processes_ready < PROCESSES) nap(MS_NS);

@@ -5,9 +5,11 @@
 #include "report.h"
 #include "writer.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static void work(void *run, unsigned index) {
     demo_client client;
@@ -22,6 +24,10 @@ static void work(void *run, unsigned index) {
 int main(int argc, char **argv) {
     static demo_run run; /* static, so that a leak checker sees it from the workers too */
     run.options = options_parse(argc, argv);
+
+    /* The library appends, and each run is another cache. */
+    if (run.options.capture && truncate(run.options.capture, 0) != 0 && errno != ENOENT)
+        die("cannot replace %s: %m", run.options.capture);
 
     const char *directory = processes_begin();
     char db_path[PATH_MAX];

@@ -14,6 +14,9 @@ static const char usage[] =
     "  --trace FILE          take the reads from FILE: one key per line, plain or compressed\n"
     "  --seconds N           spread the traffic over N seconds, 1 to 10 (default: 10)\n"
     "  --reads N             without a trace, make up N reads (default: 200000)\n"
+    "  --local-kib N         give each process an L1 of N KiB (default: 65536)\n"
+    "  --capture FILE        record the traffic in FILE, for tandem simulate; it is replaced\n"
+    "  --capture-one-in N    record one key in N (default: 1, every key)\n"
     "  --skip-invalidations  a bug for the checks to find: commit and do not invalidate\n"
     "  --cache-wrong-prices  another: cache prices that were never committed\n"
     "  --help\n"
@@ -25,6 +28,9 @@ static const struct option known[] = {
     {"trace", required_argument, NULL, 't'},
     {"seconds", required_argument, NULL, 's'},
     {"reads", required_argument, NULL, 'r'},
+    {"local-kib", required_argument, NULL, 'l'},
+    {"capture", required_argument, NULL, 'c'},
+    {"capture-one-in", required_argument, NULL, 'n'},
     {"skip-invalidations", no_argument, NULL, 'i'},
     {"cache-wrong-prices", no_argument, NULL, 'p'},
     {"help", no_argument, NULL, 'h'},
@@ -40,7 +46,7 @@ static int parse_count(const char *option, const char *text, int max) {
 }
 
 demo_options options_parse(int argc, char **argv) {
-    demo_options options = {.seconds = MAX_SECONDS, .reads = 200000};
+    demo_options options = {.seconds = MAX_SECONDS, .reads = 200000, .capture_one_in = 1};
     for (int at = optind, option; (option = getopt_long(argc, argv, "+:h", known, NULL)) != -1;
          at = optind) {
         switch (option) {
@@ -55,6 +61,15 @@ demo_options options_parse(int argc, char **argv) {
             break;
         case 'r':
             options.reads = parse_count("--reads", optarg, MAX_READS);
+            break;
+        case 'l':
+            options.local_kib = parse_count("--local-kib", optarg, MAX_LOCAL_KIB);
+            break;
+        case 'c':
+            options.capture = optarg;
+            break;
+        case 'n':
+            options.capture_one_in = parse_count("--capture-one-in", optarg, MAX_ONE_IN);
             break;
         case 'i':
             options.skip_invalidations = true;

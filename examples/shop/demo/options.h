@@ -4,11 +4,14 @@
 
 #include <stdbool.h>
 
-enum { MAX_SECONDS = 10, MAX_READS = 3000000 };
+enum { MAX_SECONDS = 10, MAX_READS = 3000000, MAX_LOCAL_KIB = 1 << 20, MAX_ONE_IN = 1000 };
 
 typedef struct demo_options {
     const char *url;
-    const char *trace; /**< NULL: generated traffic. */
+    const char *trace;   /**< NULL: generated traffic. */
+    const char *capture; /**< NULL: no capture. */
+    int capture_one_in;
+    int local_kib; /**< 0: the library's default. */
     int seconds;
     int reads;
     bool skip_invalidations;

@@ -6,7 +6,7 @@
 
 typedef struct run_totals {
     uint64_t requests, probes, probe_queries;
-    demo_counts traffic;
+    demo_counts traffic, all;
 } run_totals;
 
 static run_totals add_up(const demo_journal *journal) {
@@ -16,6 +16,9 @@ static run_totals add_up(const demo_journal *journal) {
         sum.requests += log->requests_sent;
         sum.probes += log->read_count - log->requests_sent;
         sum.probe_queries += log->probes.queries;
+        sum.all.local_hits += log->total.local_hits;
+        sum.all.redis_hits += log->total.redis_hits;
+        sum.all.misses += log->total.misses;
         if (i == WRITER) continue;
         sum.traffic.local_hits += log->total.local_hits - log->probes.local_hits;
         sum.traffic.redis_hits += log->total.redis_hits - log->probes.redis_hits;
@@ -79,6 +82,10 @@ static void print_tiers(const run_totals *sum) {
     print_share("L1 hits, in the process", counts->local_hits, lookups);
     print_share("L2 hits, in Redis", counts->redis_hits, lookups);
     print_share("Misses", counts->misses, lookups);
+    const demo_counts *all = &sum->all;
+    uint64_t every = all->local_hits + all->redis_hits + all->misses;
+    printf("  With the probes, as a capture has them: %" PRIu64 " lookups, L1 %.2f%%, L2 %.2f%%\n",
+           every, percent(all->local_hits, every), percent(all->redis_hits, every));
 
     printf("\nDatabase queries, against one per read with no cache\n");
     print_share("Made", counts->queries, sum->requests);

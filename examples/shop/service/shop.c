@@ -46,14 +46,10 @@ static shop_status db_failure(shop_service *shop, int code) {
 
 /* ---- Opening and closing ---- */
 
-shop_status shop_open(shop_service *shop, const char *name, const char *redis_url,
-                      const char *db_path) {
+shop_status shop_open(shop_service *shop, tandem_config config, const char *db_path) {
     *shop = (shop_service){0};
     if (db_open(&shop->db, db_path) != SQLITE_OK) return fail(shop, db_error(&shop->db));
 
-    tandem_config config = TANDEM_CONFIG_INIT;
-    config.name = name;
-    config.redis_url = redis_url;
     config.schema = VALUE_SCHEMA;
     if (tandem_open(&config, &shop->cache) != TANDEM_OK ||
         tandem_namespace(shop->cache, tandem_str("products"), &shop->products) != TANDEM_OK ||

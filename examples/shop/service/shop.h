@@ -35,9 +35,9 @@ typedef struct shop_service {
     const char *error;                       /**< Valid until the next call. */
 } shop_service;
 
-/** Processes that share a database share `name` and Redis. Call shop_close() even if it fails. */
-shop_status shop_open(shop_service *shop, const char *name, const char *redis_url,
-                      const char *db_path);
+/** Processes that share a database share the name and the Redis in `config`. Call shop_close() even
+ * if it fails. */
+shop_status shop_open(shop_service *shop, tandem_config config, const char *db_path);
 
 /** SHOP_ERROR if invalidations that were queued never reached Redis. */
 shop_status shop_close(shop_service *shop);
