@@ -410,6 +410,15 @@ typedef enum tandem_db_route {
 TANDEM_API tandem_db_route tandem_load_route(tandem_load *load, const tandem_bytes **positions,
                                              size_t *count);
 
+/** The load whose loader is running on this thread, or NULL: for a batch, one that stands for all
+ * its keys. It is what a read on another thread gives as `outer`. */
+TANDEM_API tandem_load *tandem_load_current(void);
+
+/** While it is retained, a load may be given as `outer` even if it has ended. Any thread; both
+ * accept NULL. */
+TANDEM_API tandem_load *tandem_load_retain(tandem_load *load);
+TANDEM_API void tandem_load_release(tandem_load *load);
+
 /** Ends a load from tandem_reserve() or tandem/async.h with what a loader would have returned.
  *
  * Returns: for a reservation, what tandem_get_or_load() would have; otherwise TANDEM_OK. */

@@ -14,6 +14,10 @@ static tandem_status withhold_unless_ok(tandem_load *load, tandem_status status)
     return status;
 }
 
+tandem_load *tandem_load_current(void) {
+    return tandem_this_thread ? tandem_this_thread->load : NULL;
+}
+
 tandem_bytes tandem_load_key(const tandem_load *load) {
     return load ? load->key : (tandem_bytes){"", 0};
 }

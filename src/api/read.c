@@ -47,6 +47,7 @@ void tandem_refresh_one(tandem_cache *cache, const tandem_ask *ask, tandem_bytes
 static tandem_verdict read_and_refresh(tandem_cache *cache, tandem_request *request,
                                        tandem_bytes key, const tandem_supplier *supplier) {
     tandem_verdict verdict;
+    request->has_glanced = !request->outer;
     if (request->outer ||
         !tandem_glance(tandem_engine_of(cache), request, key, NULL, tandem_now_ms(), &verdict))
         verdict = run(cache, request, key, supplier);

@@ -54,10 +54,6 @@ tandem_load *tandem_load_create(tandem_engine *engine, const tandem_ask *ask, ta
 tandem_load *tandem_load_create_batch(tandem_engine *engine, const tandem_ask *ask,
                                       tandem_load *outer);
 
-/* Both accept NULL. */
-tandem_load *tandem_load_retain(tandem_load *load);
-void tandem_load_release(tandem_load *load);
-
 /* Makes the value depend on a tag. After an error the load is `unstorable`. */
 tandem_status tandem_load_tag(tandem_load *load, tandem_bytes tag);
 

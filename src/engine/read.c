@@ -164,7 +164,8 @@ static tandem_need board(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
     const tandem_request *request = &read->request;
     tandem_flights *flights = &read->engine->flights;
-    if (glance(read, now_ms)) return TANDEM_NEED_NOTHING;
+    if (!request->has_glanced && glance(read, now_ms)) return TANDEM_NEED_NOTHING;
+    read->request.has_glanced = false;
     if (request->ask.bypass) return tandem_produce(op, now_ms);
     if (!request->loads || request->ask.no_store) return tandem_lead(op, now_ms);
 

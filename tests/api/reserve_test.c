@@ -139,7 +139,28 @@ static void a_loader_cannot_finish_its_own_load(void **state) {
                  TANDEM_INVALID, "loader returns");
 }
 
-TEST_MAIN(TEST_BOTH(a_reservation_keeps_its_arguments_and_is_filled_from_any_thread),
+static tandem_status retain_own_load(tandem_load *load, void *retained) {
+    assert_ptr_equal(tandem_load_current(), load);
+    *(tandem_load **)retained = tandem_load_retain(load);
+    return tandem_load_set_value(load, tandem_str("value"));
+}
+
+static void a_retained_load_may_be_named_after_it_has_ended(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_cache(f);
+    tandem_load *retained;
+    assert_ok(tandem_get_or_load(cache, KEY, NULL, retain_own_load, &retained, &f->value));
+    assert_null(tandem_load_current());
+    flush(cache);
+
+    assert_int_equal(row_read(cache, f->row, OPTIONS(.outer = retained)), 1);
+    tandem_load_release(retained);
+    assert_ok(row_update(cache, f->row));
+    assert_ok(tandem_get(cache, KEY, NULL, &f->value));
+}
+
+TEST_MAIN(TEST_BOTH(a_retained_load_may_be_named_after_it_has_ended),
+          TEST_BOTH(a_reservation_keeps_its_arguments_and_is_filled_from_any_thread),
           TEST_BOTH(others_wait_for_it_and_share_its_outcome),
           TEST_BOTH(a_waiter_loads_when_it_is_given_up),
           TEST_BOTH(a_failure_is_explained_and_not_cached),
