@@ -55,5 +55,6 @@ int cli_fail(int code, const char *format, ...) TANDEM_PRINTF(2, 3);
 
 /* The subcommands. Each returns the exit code. */
 int cli_simulate(int argc, char **argv);
+int cli_bench(int argc, char **argv);
 
 #endif

@@ -8,6 +8,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"simulate", cli_simulate, "Replay a trace or a workload, and report hit ratios by L1's size"},
+    {"bench", cli_bench, "Run one with real processes and Redis, and report latencies too"},
 };
 
 static int print_usage(FILE *out, int code) {
