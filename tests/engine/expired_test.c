@@ -18,7 +18,7 @@ static const sim_call *served_by_redis(void) {
 
 TEST(an_expired_value_is_served_while_one_instance_refreshes_it) {
     const sim_call *old = make_an_expired_value();
-    assert_true(READ(A, LASTING)->read.verdict.wants_refresh);
+    assert_true(READ(A, LASTING)->wants_refresh);
     sim_call *refresh = LOAD(A, LASTING, .refreshes = true);
     assert_returned(READ(B, LASTING, .refreshes = true), TANDEM_MISS);
     assert_ptr_equal(READ(A, LASTING)->maker, old);

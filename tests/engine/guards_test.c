@@ -92,6 +92,17 @@ TEST(a_load_whose_lease_is_older_than_the_session_is_not_vouched_for) {
     assert_l1_soon_drops(load, held);
 }
 
+TEST(a_refresh_that_read_its_record_before_a_guard_is_not_vouched_for) {
+    enum { TTL_MS = 2000 };
+    READ(A, .ttl_ms = TTL_MS, .stale_ttl_ms = LAPSE_MS);
+    pass(TTL_MS);
+    trap *record = hold_reply(A, "MGET k:k*");
+    sim_call *refresh = READ(A, .stale_ttl_ms = LAPSE_MS, .refreshes = true, .slow = true);
+    sim_call *held = guard(B);
+    release(record);
+    assert_l1_soon_drops(refresh, held);
+}
+
 TEST(a_guard_that_redis_lost_is_put_back_and_its_key_invalidated) {
     guard(B);
     world.may_forget = true;
@@ -137,6 +148,7 @@ int main(void) {
         ON_BOTH(a_load_that_could_not_see_a_guard_is_not_vouched_for),
         ON_BOTH(a_load_whose_lease_a_guard_took_before_it_began_is_not_vouched_for),
         ON_BOTH(a_load_whose_lease_is_older_than_the_session_is_not_vouched_for),
+        ON_BOTH(a_refresh_that_read_its_record_before_a_guard_is_not_vouched_for),
         ON_BOTH(a_guard_that_redis_lost_is_put_back_and_its_key_invalidated),
         ON_BOTH(a_late_renewal_does_not_bring_an_ended_guard_back),
         ON_BOTH(what_the_holder_loads_is_not_shared),

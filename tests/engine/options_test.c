@@ -15,6 +15,16 @@ TEST(loads_past_the_limit_wait_in_line_and_then_are_refused) {
     assert_true(second->loaded);
 }
 
+TEST(a_read_inside_a_loader_does_not_wait_for_a_load_that_needs_its_turn) {
+    A->engine.limiter.limits = (tandem_limits){.running = 1, .waiting = 1};
+    sim_call *outer = LOAD(A);
+    const sim_call *in_line = READ(A, .name = KEY_INNER);
+    assert_returned(READ(A, .name = KEY_INNER, .inside = outer), TANDEM_OK);
+    assert_false(in_line->ended);
+    finish(outer);
+    assert_returned(in_line, TANDEM_OK);
+}
+
 TEST(a_declined_value_reaches_nobody_else_even_inside_another) {
     sim_call *outer = LOAD(A);
     const sim_call *passenger = READ(A, .declines = true);
@@ -33,7 +43,7 @@ TEST(a_batch_judges_each_record_by_its_own_stamps_and_tags) {
     READ(B, .name = KEY_INNER, .late_tags = WITH(TAG_T));
     invalidate(B, TAG_T);
     sim_call **calls = &service.calls[service.count];
-    sim_begin_batch(A, asks, COUNT_OF(asks));
+    sim_begin_survey(A, asks, COUNT_OF(asks));
     pass(0);
     assert_int_equal(calls[0]->source, TANDEM_FROM_REDIS);
     assert_true(calls[1]->loaded);
@@ -74,6 +84,20 @@ TEST(a_loader_is_sent_to_the_primary_after_a_write_that_it_has_yet_to_hear_of) {
     for_each(OVER_LISTED | WITH(TAG_U), route_after_an_unheard_invalidation);
 }
 
+TEST(a_repeat_is_made_though_its_announcement_failed) {
+    enum { AFTER_THE_RETRY_MS = 5000 };
+    pass(TANDEM_TICK_MS);
+    trap *announcement = hold(B, world.sharded ? "SPUBLISH *" : "erase *");
+    const sim_call *write = begin(B, CALL_INVALIDATE, ASK(.repeat_after_ms = AFTER_THE_RETRY_MS));
+    time_out(announcement);
+    assert_returned(write, TANDEM_QUEUED);
+    pass(AFTER_THE_RETRY_MS - 1);
+    READ(A);
+    assert_true(redis_supplies(KEY_K));
+    pass(UINT64_C(2) * TANDEM_TICK_MS);
+    assert_false(redis_supplies(KEY_K));
+}
+
 TEST(a_young_session_sends_every_loader_to_the_primary) {
     age_the_session();
     unsubscribe(A);
@@ -85,10 +109,12 @@ TEST(a_young_session_sends_every_loader_to_the_primary) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_ONE_PRIMARY(loads_past_the_limit_wait_in_line_and_then_are_refused),
+        ON_BOTH(a_read_inside_a_loader_does_not_wait_for_a_load_that_needs_its_turn),
         ON_BOTH(a_declined_value_reaches_nobody_else_even_inside_another),
         ON_BOTH(a_batch_judges_each_record_by_its_own_stamps_and_tags),
         ON_BOTH(an_invalidation_is_repeated_though_its_writer_has_gone),
         ON_BOTH(a_loader_is_sent_to_the_primary_after_a_write_that_it_has_yet_to_hear_of),
+        ON_BOTH(a_repeat_is_made_though_its_announcement_failed),
         ON_BOTH(a_young_session_sends_every_loader_to_the_primary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

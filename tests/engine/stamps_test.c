@@ -47,6 +47,20 @@ TEST(extending_a_stamp_does_not_bring_it_back) {
     assert_false(redis_supplies(KEY_K));
 }
 
+TEST(a_stamp_that_a_load_finds_near_its_end_outlasts_the_load) {
+    READ(A, .tags = WITH(TAG_T));
+    invalidate(B, KEY_K);
+    fake_redis *redis = &primary_of("t:t")->redis;
+    fake_key *stamp;
+    HASH_FIND_STR(redis->keys, "shop:@t:t", stamp);
+    REQUIRE(stamp);
+    stamp->expires_ms = redis->now_ms + 1;
+    sim_call *load = LOAD(A, .tags = WITH(TAG_T));
+    pass(TANDEM_RENEW_EVERY_MS / 2);
+    finish(load);
+    assert_true(redis_supplies(KEY_K));
+}
+
 TEST(a_record_that_lacks_a_declared_tag_is_a_miss) {
     READ(B, .tags = WITH(TAG_U));
     assert_false(READ(A, .tags = WITH(TAG_U), .fresh = true)->loaded);
@@ -117,6 +131,7 @@ int main(void) {
         ON_BOTH(a_missing_stamp_matches_nothing),
         ON_BOTH(a_stamp_that_a_late_command_makes_again_has_another_token),
         ON_BOTH(extending_a_stamp_does_not_bring_it_back),
+        ON_BOTH(a_stamp_that_a_load_finds_near_its_end_outlasts_the_load),
         ON_BOTH(a_record_that_lacks_a_declared_tag_is_a_miss),
         ON_BOTH(an_entry_that_lacks_a_declared_tag_is_a_miss),
         ON_BOTH(a_flight_that_lacks_a_declared_tag_is_not_shared),

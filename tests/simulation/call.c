@@ -1,15 +1,7 @@
 #include "simulation/call.h"
 
 #include "engine/scope.h"
-#include "engine/survey.h"
 #include "simulation/oracle.h"
-
-typedef struct sim_batch {
-    sim_task task;
-    tandem_survey survey;
-    tandem_sought keys[SIM_MAX_BATCH];
-    sim_call **calls;
-} sim_batch;
 
 sim_service service;
 
@@ -21,13 +13,13 @@ const char *sim_text_of(sim_name name) {
 
 static tandem_bytes bytes_of(sim_name name) { return tandem_str(sim_text_of(name)); }
 
-void sim_finish_load(sim_call *call, tandem_status status) {
+void sim_end_load(sim_call *call, tandem_status status) {
     REQUIRE(call->loading);
     sim_trace("%c's loader for #%u returns \"%s\"", call->task.instance->letter, call->id,
               tandem_status_text(status));
     call->loading = false;
     call->made.absent = status == TANDEM_NOT_FOUND;
-    tandem_load *load = call->read.load;
+    tandem_load *load = call->load;
     for (sim_name tag = TAG_T; tag <= TAG_U; tag++)
         if (call->ask.late_tags & WITH(tag))
             REQUIRE(tandem_load_add_tag(load, bytes_of(tag)) == TANDEM_OK);
@@ -38,20 +30,34 @@ void sim_finish_load(sim_call *call, tandem_status status) {
         status = tandem_load_set_value(load, (tandem_bytes){&call->id, sizeof call->id});
     else if (tandem_is_error(status))
         status = tandem_load_fail(load, "the database is down");
-    call->read.status = status;
+    call->load_status = status;
+}
+
+void sim_finish_load(sim_call *call, tandem_status status) {
+    if (call->is_of_many) {
+        sim_finish_loads(call, status);
+        return;
+    }
+    sim_end_load(call, status);
+    call->read.status = call->load_status;
     sim_schedule_soon(&call->task.event);
 }
 
-static void begin_load(sim_call *call) {
+void sim_begin_load(sim_call *call, tandem_load *load, const sim_call *lead) {
     sim_trace("%c's loader for #%u begins", call->task.instance->letter, call->id);
     const tandem_bytes *positions;
-    call->route = tandem_load_route(call->read.load, &positions, &(size_t){0});
+    call->load = call->outer = load;
+    call->lead = lead;
+    call->route = tandem_load_route(load, &positions, &(size_t){0});
     oracle_load_begins(call);
     call->loading = call->loaded = true;
-    if (!call->ask.slow)
-        sim_finish_load(call, TANDEM_OK);
+}
+
+void sim_run_loader(sim_call *lead) {
+    if (!lead->ask.slow)
+        sim_finish_load(lead, TANDEM_OK);
     else if (service.on_load)
-        service.on_load(call);
+        service.on_load(lead);
 }
 
 static void free_operation(sim_call *call) {
@@ -70,21 +76,34 @@ static const sim_call *maker_of(const tandem_buffer *value) {
     return service.calls[id];
 }
 
-static void yield(sim_task *task, tandem_need need) {
-    sim_call *call = TANDEM_OWNER(task, sim_call, task);
-    if (need == TANDEM_NEED_LOAD) {
-        begin_load(call);
-        return;
-    }
-    call->status = call->verb == CALL_READ ? call->read.status : call->write.status;
-    if (call->verb == CALL_READ && call->status == TANDEM_OK) call->maker = maker_of(&call->value);
-    if (call->verb == CALL_READ) call->source = call->read.verdict.info.source;
-    free_operation(call);
+static void end_call(sim_call *call, tandem_status status) {
+    call->status = status;
     call->ended = true;
-    sim_trace("%c's #%u returns \"%s\", of #%u", task->instance->letter, call->id,
-              tandem_status_text(call->status), (call->maker ? call->maker : call)->id);
+    sim_trace("%c's #%u returns \"%s\", of #%u", call->task.instance->letter, call->id,
+              tandem_status_text(status), (call->maker ? call->maker : call)->id);
     oracle_call_ends(call);
     if (service.on_end) service.on_end(call);
+}
+
+void sim_end_read(sim_call *call, tandem_verdict verdict, const tandem_buffer *value) {
+    if (verdict.status == TANDEM_OK) call->maker = maker_of(value);
+    call->source = verdict.info.source;
+    call->wants_refresh = verdict.wants_refresh;
+    end_call(call, verdict.status);
+}
+
+void sim_yield(sim_task *task, tandem_need need) {
+    sim_call *call = TANDEM_OWNER(task, sim_call, task);
+    if (need == TANDEM_NEED_LOAD) {
+        sim_begin_load(call, call->read.load, call);
+        sim_run_loader(call);
+        return;
+    }
+    free_operation(call);
+    if (call->verb == CALL_READ)
+        sim_end_read(call, call->read.verdict, &call->value);
+    else
+        end_call(call, call->write.status);
 }
 
 static void translate_ask(sim_call *call, const sim_instance *instance) {
@@ -106,15 +125,19 @@ static void translate_ask(sim_call *call, const sim_instance *instance) {
         if (ask->tags & WITH(tag)) call->tags[call->engine_ask.tag_count++] = bytes_of(tag);
 }
 
-static tandem_op *init_read(sim_call *call, tandem_engine *engine) {
-    const sim_call *outer = call->ask.inside;
-    REQUIRE(!outer || outer->loading);
-    tandem_request request = {.ask = call->engine_ask,
-                              .loads = !call->ask.no_loader,
-                              .refreshes = call->ask.refreshes,
-                              .outer = outer ? outer->read.load : NULL,
-                              .value = &call->value};
-    tandem_read_init(&call->read, engine, &request, bytes_of(call->ask.name));
+tandem_request sim_request_of(sim_call *call) {
+    const sim_call *inside = call->ask.inside;
+    REQUIRE(!inside || inside->loading);
+    return (tandem_request){.ask = call->engine_ask,
+                            .loads = !call->ask.no_loader,
+                            .refreshes = call->ask.refreshes,
+                            .outer = inside ? inside->outer : NULL,
+                            .value = &call->value};
+}
+
+tandem_op *sim_init_read(sim_call *call) {
+    tandem_request request = sim_request_of(call);
+    tandem_read_init(&call->read, &call->task.instance->engine, &request, bytes_of(call->ask.name));
     return &call->read.op;
 }
 
@@ -129,10 +152,14 @@ void sim_abandon_guard(sim_call *guard) {
     tandem_hold_end(&guard->task.instance->engine, &guard->hold);
 }
 
-static tandem_op *init_write(sim_call *call, tandem_engine *engine) {
+static tandem_op *init_write(sim_call *call) {
+    tandem_engine *engine = &call->task.instance->engine;
     tandem_write *write = &call->write;
     tandem_write_init(write, engine);
     write->erase.repeat_after_ms = call->ask.repeat_after_ms;
+    if (call->verb == CALL_INSERT)
+        tandem_write_add(write,
+                         (tandem_name_parts){.kind = TANDEM_KIND_MEMBER, .text = sim_row_of(call)});
     tandem_erase_add(&write->erase, parts_of(call), call->made.version);
     if (call->verb == CALL_SET) {
         tandem_write_store(write, &call->engine_ask, (tandem_bytes){&call->id, sizeof call->id});
@@ -146,8 +173,9 @@ static tandem_op *init_write(sim_call *call, tandem_engine *engine) {
     return &write->op;
 }
 
-static sim_call *create(sim_instance *instance, sim_verb verb, sim_ask ask) {
-    static const char *const verbs[] = {"read", "invalidate", "set", "guard", "unguard", "commit"};
+sim_call *sim_create_call(sim_instance *instance, sim_verb verb, sim_ask ask) {
+    static const char *const verbs[] = {"read",  "invalidate", "set",   "insert",
+                                        "guard", "unguard",    "commit"};
     REQUIRE(service.count < SIM_MAX_CALLS);
     sim_call *call = allocate(sizeof *call);
     call->task.instance = instance;
@@ -166,53 +194,20 @@ static sim_call *create(sim_instance *instance, sim_verb verb, sim_ask ask) {
 }
 
 sim_call *sim_begin(sim_instance *instance, sim_verb verb, sim_ask ask) {
-    sim_call *call = create(instance, verb, ask);
+    sim_call *call = sim_create_call(instance, verb, ask);
     if (call->ended) return call;
-    tandem_op *op = (verb == CALL_READ ? init_read : init_write)(call, &instance->engine);
-    sim_task_start(&call->task, instance, op, yield);
+    tandem_op *op = (verb == CALL_READ ? sim_init_read : init_write)(call);
+    sim_task_start(&call->task, instance, op, sim_yield);
     return call;
-}
-
-static void end_survey(sim_task *task, tandem_need need) {
-    sim_batch *batch = TANDEM_OWNER(task, sim_batch, task);
-    for (size_t i = 0; i < batch->survey.count; i++) {
-        sim_call *call = batch->calls[i];
-        tandem_read *read = &call->read;
-        if (tandem_survey_answers(read->engine, &batch->keys[i], &read->request, &read->verdict)) {
-            yield(&call->task, need);
-        } else {
-            tandem_read_hint(read, &batch->keys[i]);
-            sim_task_start(&call->task, task->instance, &read->op, yield);
-        }
-    }
-}
-
-void sim_begin_batch(sim_instance *instance, const sim_ask *asks, size_t count) {
-    REQUIRE(count && count <= SIM_MAX_BATCH);
-    sim_batch *batch = allocate(sizeof *batch);
-    batch->calls = &service.calls[service.count];
-    for (size_t i = 0; i < count; i++) {
-        sim_call *call = create(instance, CALL_READ, asks[i]);
-        init_read(call, &instance->engine);
-        REQUIRE(tandem_survey_suits(&instance->engine, &call->read.request));
-        batch->keys[i] = call->read.sought;
-    }
-    batch->calls[0]->batch = batch;
-    tandem_survey_init(&batch->survey, &instance->engine, batch->keys, count);
-    sim_task_start(&batch->task, instance, &batch->survey.op, end_survey);
 }
 
 void sim_forget_calls(void) {
     while (service.count) {
         sim_call *call = service.calls[--service.count];
-        if (!call->ended) free_operation(call);
+        if (!call->ended && !call->is_of_many) free_operation(call);
         sim_cancel(&call->task.event);
         sim_cancel(&call->loader);
-        if (call->batch) {
-            sim_cancel(&call->batch->task.event);
-            tandem_survey_free(&call->batch->survey);
-            free(call->batch);
-        }
+        sim_forget_batch(call);
         sim_abandon_guard(call);
         tandem_builder_free(&call->hold.name);
         tandem_buffer_free(&call->value);

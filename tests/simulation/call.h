@@ -69,6 +69,7 @@ typedef enum {
     CALL_READ,
     CALL_INVALIDATE,
     CALL_SET,
+    CALL_INSERT, /* a new row, which it adds to the filter */
     CALL_GUARD,
     CALL_UNGUARD,
     CALL_COMMIT
@@ -79,8 +80,8 @@ typedef struct sim_call {
     sim_verb verb;
     sim_ask ask;
     uint32_t id;
-    bool loading, loaded, ended;
-    tandem_status status;
+    bool loading, loaded, ended, wants_refresh;
+    tandem_status status, load_status;
     tandem_source source;
     tandem_db_route route; /* that its loader was given */
     sim_value made;
@@ -92,7 +93,10 @@ typedef struct sim_call {
     tandem_ask engine_ask;
     tandem_buffer value;
     tandem_hold hold;
-    struct sim_batch *batch; /* that it is the first of */
+    tandem_load *load, *outer;   /* while it is loading: its own, and the one for inner reads */
+    const struct sim_call *lead; /* stands for its loader: itself, or the last key of a batch */
+    struct sim_batch *batch;
+    bool is_of_many; /* it has no operation of its own */
     union {
         tandem_read read;
         tandem_write write;
@@ -114,15 +118,37 @@ const char *sim_text_of(sim_name name);
 sim_call *sim_begin(sim_instance *instance, sim_verb verb, sim_ask ask);
 
 /* Reads that begin with one survey of Redis. They are the next `count` of the service's calls. */
-void sim_begin_batch(sim_instance *instance, const sim_ask *asks, size_t count);
+void sim_begin_survey(sim_instance *instance, const sim_ask *asks, size_t count);
+
+/* The same for a set of keys of one namespace, which share their options and a loader. */
+void sim_begin_many(sim_instance *instance, sim_ask ask, unsigned keys);
+
+/* The key of the row that a call inserts. */
+static inline tandem_bytes sim_row_of(const sim_call *call) {
+    return (tandem_bytes){&call->id, sizeof call->id};
+}
 
 /* As if the guard's process had died: it is neither renewed nor ended. */
 void sim_abandon_guard(sim_call *guard);
 
-/* Ends a slow loader with a value, with TANDEM_NOT_FOUND or with an error. */
+/* Ends a slow loader with a value, with TANDEM_NOT_FOUND or with an error. Of a batch, only
+ * the lead is not found. */
 void sim_finish_load(sim_call *call, tandem_status status);
 
 /* Ended or not. */
 void sim_forget_calls(void);
+
+/* Between call.c and batch.c. */
+
+sim_call *sim_create_call(sim_instance *instance, sim_verb verb, sim_ask ask);
+tandem_request sim_request_of(sim_call *call);
+tandem_op *sim_init_read(sim_call *call);
+void sim_yield(sim_task *task, tandem_need need);
+void sim_begin_load(sim_call *call, tandem_load *load, const sim_call *lead);
+void sim_run_loader(sim_call *lead);
+void sim_end_load(sim_call *call, tandem_status status);
+void sim_finish_loads(sim_call *lead, tandem_status status);
+void sim_end_read(sim_call *call, tandem_verdict verdict, const tandem_buffer *value);
+void sim_forget_batch(sim_call *call);
 
 #endif

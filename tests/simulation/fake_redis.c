@@ -127,26 +127,50 @@ static redisReply *mget(fake_redis *redis, const fake_command *command) {
     return reply;
 }
 
+static tandem_bytes bytes_in(const fake_key *key) {
+    return key ? tandem_builder_bytes(&key->value) : tandem_str("");
+}
+
 static redisReply *getrange(fake_redis *redis, const fake_command *command) {
-    const fake_key *key = find(redis, command->words[1]);
-    tandem_bytes value = key ? tandem_builder_bytes(&key->value) : tandem_str("");
+    tandem_bytes value = bytes_in(find(redis, command->words[1]));
     long long first = fake_number(command->words[2]), last = fake_number(command->words[3]);
-    REQUIRE(0 <= first && first <= last);
-    value.size = tandem_min(value.size, (size_t)last + 1);
+    REQUIRE(0 <= first && (first <= last || last == -1));
+    if (last != -1) value.size = tandem_min(value.size, (size_t)last + 1);
     return fake_text(REDIS_REPLY_STRING,
                      tandem_bytes_after(value, tandem_min(value.size, (size_t)first)));
 }
 
-/* Every key of Tandem's expires, so PX is required. */
+static redisReply *length(fake_redis *redis, const fake_command *command) {
+    return fake_integer((long long)bytes_in(find(redis, command->words[1])).size);
+}
+
 static redisReply *set(fake_redis *redis, const fake_command *command) {
-    bool only_new = is_at(command, 5, "NX");
-    REQUIRE(is_at(command, 3, "PX") && command->count == 5U + only_new);
-    long long life_ms = fake_number(command->words[4]);
-    REQUIRE(life_ms > 0);
+    bool expires = is_at(command, 3, "PX"), only_new = is_at(command, 5, "NX");
+    REQUIRE(command->count == (expires ? 5U + only_new : 3));
+    REQUIRE(!expires || fake_number(command->words[4]) > 0);
     if (only_new && find(redis, command->words[1])) return fake_nil();
     fake_delete(redis, command->words[1]);
-    add(redis, command->words[1], command->words[2], redis->now_ms + (uint64_t)life_ms);
+    add(redis, command->words[1], command->words[2],
+        expires ? redis->now_ms + (uint64_t)fake_number(command->words[4]) : TANDEM_NEVER);
     return fake_text(REDIS_REPLY_STATUS, tandem_str("OK"));
+}
+
+/* Tandem never lets this or the next two create a key, which would not expire. */
+static redisReply *append(fake_redis *redis, const fake_command *command) {
+    fake_key *key = find(redis, command->words[1]);
+    REQUIRE(key);
+    tandem_builder_add(&key->value, command->words[2]);
+    return fake_integer((long long)key->value.buffer.size);
+}
+
+static redisReply *setbit(fake_redis *redis, const fake_command *command) {
+    fake_key *key = find(redis, command->words[1]);
+    size_t bit = (size_t)fake_number(command->words[2]);
+    REQUIRE(key && bit / 8 < key->value.buffer.size && is_at(command, 3, "1"));
+    uint8_t *byte = (uint8_t *)key->value.buffer.data + bit / 8, mask = (uint8_t)(0x80 >> bit % 8);
+    bool was_set = *byte & mask;
+    *byte |= mask;
+    return fake_integer(was_set);
 }
 
 static redisReply *setrange(fake_redis *redis, const fake_command *command) {
@@ -269,14 +293,15 @@ static const struct {
     bool needs_memory;
     redisReply *(*run)(fake_redis *redis, const fake_command *command);
 } commands[] = {
-    {"DEL", 2, false, del},          {"EVALSHA", 3, false, fake_evalsha},
-    {"GET", 2, false, get},          {"GETRANGE", 4, false, getrange},
-    {"MGET", 2, false, mget},        {"PEXPIRE", 3, false, pexpire},
-    {"PTTL", 2, false, pttl},        {"PUBLISH", 3, false, publish},
-    {"SET", 3, true, set},           {"SETRANGE", 4, true, setrange},
-    {"SPUBLISH", 3, false, publish}, {"TIME", 1, false, tell_time},
-    {"ZADD", 4, true, zadd},         {"ZRANGE", 5, false, zrange},
-    {"ZREM", 3, false, zrem},
+    {"APPEND", 3, true, append},         {"DEL", 2, false, del},
+    {"EVALSHA", 3, false, fake_evalsha}, {"GET", 2, false, get},
+    {"GETRANGE", 4, false, getrange},    {"MGET", 2, false, mget},
+    {"PEXPIRE", 3, false, pexpire},      {"PTTL", 2, false, pttl},
+    {"PUBLISH", 3, false, publish},      {"SET", 3, true, set},
+    {"SETBIT", 4, true, setbit},         {"SETRANGE", 4, true, setrange},
+    {"SPUBLISH", 3, false, publish},     {"STRLEN", 2, false, length},
+    {"TIME", 1, false, tell_time},       {"ZADD", 4, true, zadd},
+    {"ZRANGE", 5, false, zrange},        {"ZREM", 3, false, zrem},
 };
 
 redisReply *fake_run(fake_redis *redis, const fake_command *command) {

@@ -12,8 +12,8 @@ static void check_limit(const sim_call *call) {
     uint64_t limit = call->task.instance->engine.limiter.limits.running, running = 0;
     for (size_t i = 0; i < service.count; i++) {
         const sim_call *other = service.calls[i];
-        running +=
-            other->task.instance == call->task.instance && other->loading && !other->ask.inside;
+        running += other->task.instance == call->task.instance && other->loading &&
+                   !other->ask.inside && other->lead == other && other != call->lead;
     }
     if (limit && running >= limit && !call->ask.inside)
         sim_fail("the loader of #%u is past max_concurrent_loads", call->id);

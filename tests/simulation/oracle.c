@@ -45,7 +45,7 @@ static bool suits(const sim_call *maker, const sim_ask *ask) {
 /* ---- Writes ---- */
 
 /* One that was queued, or sent to a deposed primary, holds once its instance has made it good. */
-static void notice_retries(void) {
+void oracle_notice_retries(void) {
     for (size_t i = 0; i < service.count; i++) {
         sim_call *call = service.calls[i];
         if (call->verb == CALL_READ || call->verb == CALL_COMMIT || !call->ended ||
@@ -83,23 +83,37 @@ static void raise_floor(sim_versions *floor, const sim_call *write) {
 }
 
 /* An instance is promised nothing of others' writes until it has learned of a deposed primary. */
+static bool has_held_for(const sim_call *write, const sim_instance *instance, uint64_t time_ms) {
+    uint64_t since_ms = tandem_max(write->facts->acknowledged_ms, instance->misled_until_ms);
+    return write->facts->acknowledged_ms && since_ms <= timeline.now_ms - time_ms;
+}
+
+static bool is_own(const sim_call *write, const sim_instance *instance) {
+    return write->task.instance == instance && write->verb != CALL_COMMIT;
+}
+
+static bool is_past_staleness(const sim_call *write, const sim_instance *instance) {
+    const tandem_settings *settings = &instance->engine.settings;
+    return has_held_for(write, instance,
+                        settings->local.max_staleness_ms + settings->outage_staleness_ms);
+}
+
+bool oracle_binds(const sim_call *write, const sim_instance *instance) {
+    return write->ended && (is_own(write, instance) || is_past_staleness(write, instance));
+}
+
 static void set_floors(const sim_call *read) {
     const sim_instance *instance = read->task.instance;
-    const tandem_settings *settings = &instance->engine.settings;
     sim_versions *floors = read->facts->floors;
-    notice_retries();
+    oracle_notice_retries();
     for (size_t i = 0; i < service.count; i++) {
         const sim_call *write = service.calls[i];
         if (write->verb == CALL_READ || !write->ended) continue;
-        if (write->task.instance == instance && write->verb != CALL_COMMIT)
-            raise_floor(&floors[OWN_WRITES], write);
-        uint64_t since_ms = tandem_max(write->facts->acknowledged_ms, instance->misled_until_ms);
-        if (!write->facts->acknowledged_ms || since_ms > timeline.now_ms) continue;
+        if (is_own(write, instance)) raise_floor(&floors[OWN_WRITES], write);
+        if (!has_held_for(write, instance, 0)) continue;
         raise_floor(&floors[NO_RESURRECTION], write);
         if (read->ask.fresh || read->ask.inside) raise_floor(&floors[FRESH_ON_DEMAND], write);
-        if (since_ms + settings->local.max_staleness_ms + settings->outage_staleness_ms <=
-            timeline.now_ms)
-            raise_floor(&floors[BOUNDED_STALENESS], write);
+        if (is_past_staleness(write, instance)) raise_floor(&floors[BOUNDED_STALENESS], write);
     }
 }
 
@@ -148,8 +162,6 @@ static void end_read(const sim_call *read) {
     else if (!may_give(read, read->status))
         sim_fail("P6: read #%u gave no answer", read->id);
     oracle_check_options_of_read(read);
-    world.disturbances +=
-        read->status == TANDEM_OVERLOADED; /* its lease may have ousted a record */
 }
 
 static void build_on(sim_value *outer, const sim_call *read) {
@@ -183,11 +195,12 @@ static bool is_calm(void) {
     return true;
 }
 
-/* An instance that notices a flush applies an invalidation that nobody made, and a stamp may reach
- * its end during a load. */
+/* An instance that notices a flush applies an invalidation that nobody made, a stamp may reach
+ * its end during a load, and the lease of a load that is refused may have ousted a record. */
 static uint64_t count_disturbances(void) {
     uint64_t count = world.disturbances;
-    for (size_t i = 0; i < SIM_INSTANCES; i++) count += world.instances[i]->engine.applied;
+    for (size_t i = 0; i < SIM_INSTANCES; i++)
+        count += world.instances[i]->engine.applied + world.instances[i]->engine.report.overloads;
     for (sim_server *server = world.servers; server; server = server->next)
         count += server->redis.expirations;
     return count;
@@ -204,7 +217,7 @@ static bool is_undisturbed(const sim_call *call) {
 
 static bool refresh_one_record(const sim_call *call, const sim_call *other) {
     if (!other->loading) return false;
-    const tandem_claim *a = &call->read.load->claim, *b = &other->read.load->claim;
+    const tandem_claim *a = &call->load->claim, *b = &other->load->claim;
     return a->refreshes && b->refreshes && !memcmp(a->refreshed, b->refreshed, sizeof a->refreshed);
 }
 
@@ -217,10 +230,12 @@ void oracle_load_begins(sim_call *call) {
         call->made.version = version - tandem_min(call->ask.lag, version - 1);
     }
     oracle_check_options_of_load(call);
+    /* A read inside a loader does not wait while loads are in line. */
+    world.disturbances += call->ask.inside && call->task.instance->engine.limiter.waiting;
     if (!other || model.may_load_twice || !is_undisturbed(call) || !is_undisturbed(other)) return;
     if ((call->ask.refreshes || other->ask.refreshes) && !refresh_one_record(call, other)) return;
     bool is_kept = other->route == TANDEM_USE_PRIMARY; /* a late tag may disprove another route */
-    if (other->loading || (is_kept && !tandem_is_error(other->read.status) &&
+    if (other->loading || (is_kept && !tandem_is_error(other->load_status) &&
                            suits(other, &call->ask) && has_tags(other, &call->ask)))
         sim_fail("P5: #%u loads what #%u has loaded or is loading", call->id, other->id);
 }

@@ -35,6 +35,11 @@ void oracle_call_ends(sim_call *call);
 /* Whether the value that this call made is dead to no write so far. */
 bool oracle_is_current(const sim_call *maker);
 
+/* Whether a plain read that starts now on the instance must show the write. Notice retries first.
+ */
+bool oracle_binds(const sim_call *write, const sim_instance *instance);
+void oracle_notice_retries(void);
+
 /* The row's version now, as in tandem_ask. */
 uint64_t oracle_version_of(sim_name key);
 

@@ -19,6 +19,11 @@ static inline uint64_t any_duration(void) { return sim_draw((size_t)1 << sim_dra
 void workload_start(void);
 bool workload_has_begun_all(void);
 
+/* filter.c: a run may have a filter. Forget it either way, before the calls. */
+void filter_start(void);
+void filter_forget(void);
+extern uint64_t filter_denials; /* of a row that does not exist, in all runs */
+
 /* faults.c: the second also repairs what they have left broken. */
 void faults_start(void);
 void faults_stop(void);

@@ -80,6 +80,7 @@ static size_t run(uint64_t seed, bool traces) {
     await_recovery();
     read_everything();
     size_t calls = service.count;
+    filter_forget();
     sim_forget_calls();
     sim_world_destroy();
     return calls;
@@ -105,6 +106,8 @@ int main(int argc, char **argv) {
         printf("seed %" PRIu64 ": %s\n%s", seed, timeline.failure, how_to_repeat);
         failures++;
     }
-    printf("%" PRIu64 " runs, %" PRIu64 " calls, %" PRIu64 " failures\n", runs, calls, failures);
+    printf("%" PRIu64 " runs, %" PRIu64 " calls, %" PRIu64 " denials by a filter, %" PRIu64
+           " failures\n",
+           runs, calls, filter_denials, failures);
     return failures != 0;
 }

@@ -9,7 +9,7 @@ static struct {
     unsigned chase, write, set, tag_write, clear;
     unsigned tags, late_tags, fresh, no_loader, other_schema;
     unsigned nested, slow, absent, failing;
-    unsigned batch, mode, versioned, guard, repeat;
+    unsigned survey, many, mode, versioned, guard, repeat, insert;
 } mix;
 
 static sim_event next_call;
@@ -39,17 +39,27 @@ static sim_ask any_read(sim_name key) {
     return ask;
 }
 
+/* A batch has one namespace and one min_version. */
+static void begin_many(sim_instance *instance, sim_ask ask, sim_name least) {
+    unsigned others = sim_draw(WITH(mix.key_count)) & ~(WITH(least) - 1) & ~WITH(KEY_LISTED);
+    ask.wants_latest = false;
+    sim_begin_many(instance, ask, WITH(ask.name) | (ask.name == KEY_LISTED ? 0 : others));
+}
+
 static void begin_read(sim_instance *instance, sim_name key, sim_call *inside) {
     sim_ask ask = any_read(key);
     ask.inside = inside;
     ask.bypass = sim_chance(mix.mode);
-    sim_begin(instance, CALL_READ, ask);
+    if (sim_chance(mix.many))
+        begin_many(instance, ask, inside ? inside->ask.name + 1 : KEY_K);
+    else
+        sim_begin(instance, CALL_READ, ask);
 }
 
-static void begin_batch(sim_instance *instance) {
+static void begin_survey(sim_instance *instance) {
     sim_ask asks[SIM_MAX_BATCH];
     for (size_t i = 0; i < SIM_MAX_BATCH; i++) asks[i] = any_read(sim_draw(mix.key_count));
-    sim_begin_batch(instance, asks, SIM_MAX_BATCH);
+    sim_begin_survey(instance, asks, SIM_MAX_BATCH);
 }
 
 /* A loader reads only later keys than its own, so there are no cycles. */
@@ -76,6 +86,7 @@ static void end_transaction(sim_event *event) {
 }
 
 static void work_a_while(sim_call *call, void (*then)(sim_event *event)) {
+    sim_cancel(&call->loader); /* each key of an inner batch asks for this */
     call->loader = sim_event_in(call->task.instance, then);
     bool is_slow = call->verb == CALL_GUARD || sim_chance(mix.slow);
     sim_schedule(&call->loader, timeline.now_ms + (is_slow ? any_duration() : sim_draw(4)));
@@ -85,6 +96,7 @@ static void begin_write(sim_instance *instance, sim_name key) {
     sim_ask ask = any_ask(key);
     sim_verb verb = sim_chance(mix.guard) ? CALL_GUARD : CALL_INVALIDATE;
     if (sim_chance(mix.set)) verb = CALL_SET;
+    if (sim_chance(mix.insert)) verb = CALL_INSERT;
     if (verb == CALL_INVALIDATE && sim_chance(mix.clear))
         ask = (sim_ask){.name = EVERYTHING};
     else if (verb == CALL_INVALIDATE && sim_chance(mix.tag_write))
@@ -108,7 +120,7 @@ static void on_load(sim_call *call) {
 static void on_end(sim_call *call) {
     if (call->ask.inside) work_a_while(call->ask.inside, run_loader);
     if (call->verb == CALL_GUARD) work_a_while(call, end_transaction);
-    if (call->verb == CALL_READ && call->read.verdict.wants_refresh && !call->ask.refreshes) {
+    if (call->wants_refresh && !call->ask.refreshes) {
         sim_ask ask = call->ask;
         ask.refreshes = true;
         sim_begin(call->task.instance, CALL_READ, ask);
@@ -124,8 +136,8 @@ static void begin_call(sim_event *event) {
     sim_name key = sim_draw(mix.key_count);
     if (sim_chance(mix.write))
         begin_write(instance, key);
-    else if (sim_chance(mix.batch))
-        begin_batch(instance);
+    else if (sim_chance(mix.survey))
+        begin_survey(instance);
     else
         begin_read(instance, key, NULL);
     sim_schedule(event, timeline.now_ms + (sim_chance(5) ? any_duration() : sim_draw(mix.gap_ms)));
@@ -150,11 +162,14 @@ void workload_start(void) {
     mix.slow = perhaps_up_to(60);
     mix.absent = sim_chance(15) ? 30 : 0;
     mix.failing = perhaps_up_to(15);
-    mix.batch = perhaps_up_to(30);
+    mix.survey = perhaps_up_to(30);
+    mix.many = perhaps_up_to(70);
     mix.mode = sim_chance(15) ? 10 : 0;
     mix.versioned = sim_chance(25) ? 90 : 0;
     mix.guard = sim_chance(20) ? 30 : 0;
     mix.repeat = sim_chance(10) ? 30 : 0;
+    mix.insert = sim_chance(25) ? 70 : 0;
+    if (mix.insert) filter_start();
 
     service.on_load = on_load;
     service.on_end = on_end;
