@@ -227,7 +227,8 @@ TANDEM_API tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms);
 
 /** Closes a handle; NULL is ignored. Closing the one from tandem_open(), or the last one, flushes
  * first, for a bounded time. So does a normal exit of the process. They also wait for the
- * loaders that are refreshing values in the background, unless called by one.
+ * loaders that are refreshing values in the background, unless called by one. If that closes the
+ * last handle, the cache flushes, and may log, after it has returned.
  *
  * Threads: no other call may be running on this handle.
  * Returns: TANDEM_OK, or TANDEM_UNAVAILABLE if queued invalidations were lost, which is also

@@ -3,6 +3,9 @@
 #include "api/check.h"
 #include "api/read.h"
 
+/* Calls are reused: malloc is slow for their size, and for values that another thread frees. */
+enum { MOST_SPARES = 256, LARGEST_SPARE_VALUE = 4096 };
+
 tandem_status tandem_async_open(tandem_cache *cache, tandem_async **async) {
     if (!async) return tandem_check_pointer(async, "async");
     *async = NULL;
@@ -42,11 +45,17 @@ tandem_status tandem_async_check(const tandem_async *async, const tandem_core *c
 /* ---- Calls ---- */
 
 tandem_call *tandem_call_create(tandem_async *async, void *context) {
-    tandem_call *call = malloc(sizeof *call);
+    tandem_call *spare = async->spares, *call = spare ? spare : malloc(sizeof *call);
     if (!call) return NULL;
+    tandem_buffer value = spare ? spare->value : (tandem_buffer){0};
+    if (spare) {
+        async->spares = spare->next;
+        async->spare_count--;
+    }
     memset(call, 0, offsetof(tandem_call, read));
     call->async = async;
     call->context = context;
+    call->value = (tandem_buffer){.data = value.data, .capacity = value.capacity};
     DL_APPEND(async->calls, call);
     return call;
 }
@@ -66,19 +75,34 @@ void tandem_call_give_up(tandem_call *call) {
     tandem_call_end_read(call);
 }
 
-static void destroy_call(tandem_call *call) {
+static void empty_call(tandem_call *call) {
     tandem_call_end_read(call);
     tandem_ask_release(&call->kept);
     tandem_builder_free(&call->due);
     free(call->keys);
-    tandem_buffer_free(&call->value);
     free(call->message);
+}
+
+static void free_call(tandem_call *call) {
+    tandem_buffer_free(&call->value);
     free(call);
 }
 
+static void destroy_call(tandem_call *call) {
+    empty_call(call);
+    free_call(call);
+}
+
 void tandem_call_discard(tandem_call *call) {
-    DL_DELETE(call->async->calls, call);
-    destroy_call(call);
+    tandem_async *async = call->async;
+    DL_DELETE(async->calls, call);
+    empty_call(call);
+    if (async->spare_count == MOST_SPARES || call->value.capacity > LARGEST_SPARE_VALUE) {
+        free_call(call);
+        return;
+    }
+    LL_PREPEND(async->spares, call);
+    async->spare_count++;
 }
 
 void tandem_call_send(tandem_call *call, tandem_op *op) {
@@ -161,6 +185,7 @@ void tandem_async_close(tandem_async *async) {
     pthread_mutex_unlock(&async->lock);
     DL_FOREACH_SAFE (async->calls, call, next)
         if (!call->is_handed_out) destroy_call(call);
+    LL_FOREACH_SAFE (async->spares, call, next) free_call(call);
     tandem_bell_close(&async->bell);
     pthread_mutex_lock(&async->lock);
     async->calls = NULL;
@@ -191,7 +216,7 @@ static void show(tandem_call *call, tandem_event *event) {
     event->status = verdict->status;
     if (verdict->status >= TANDEM_QUEUED)
         event->message = call->message ? call->message : "out of memory";
-    if (verdict->status == TANDEM_OK && call->value.data)
+    if (verdict->status == TANDEM_OK && call->value.size)
         event->value = (tandem_bytes){call->value.data, call->value.size};
     event->format = call->value.format;
     if (!call->is_write && !tandem_is_error(verdict->status)) event->info = verdict->info;

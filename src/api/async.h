@@ -38,7 +38,8 @@ struct tandem_async {
     tandem_core *core;
     tandem_loop *loop;
     tandem_bell bell;
-    tandem_call *calls, *taken, *shown; /* the user's thread's own */
+    tandem_call *calls, *taken, *shown, *spares; /* the user's thread's own */
+    size_t spare_count;
 
     pthread_mutex_t lock;
     pthread_cond_t all_back;

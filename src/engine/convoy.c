@@ -27,6 +27,7 @@ void tandem_convoy_add(tandem_many *many, size_t index, bool refreshes,
                        const tandem_sought *surveyed) {
     straggler *added = malloc(sizeof *added);
     if (!added) {
+        if (many->order.request.outer) tandem_load_withhold(many->order.request.outer, false);
         if (!refreshes)
             tandem_many_settle(many, index, (tandem_verdict){.status = tandem_no_memory()});
         return;
@@ -90,7 +91,10 @@ static tandem_need await_turn(tandem_op *op, uint64_t now_ms) {
     many->loaded =
         tandem_limiter_ask(&many->engine->limiter, &many->turn, nested, deadline_ms, now_ms);
     if (many->loaded == TANDEM_PENDING) return tandem_op_await(op, TANDEM_NEED_WAIT, await_turn);
-    if (many->loaded == TANDEM_OK) return tandem_op_await(op, TANDEM_NEED_LOAD, take_values);
+    if (many->loaded == TANDEM_OK) {
+        many->engine->report.loads += many->load_count;
+        return tandem_op_await(op, TANDEM_NEED_LOAD, take_values);
+    }
     tandem_count(&many->engine->report, overloads);
     return tell_all(many, tandem_last_error(), now_ms);
 }

@@ -10,7 +10,7 @@ typedef struct tandem_request {
     tandem_ask ask;
     bool loads;         /* false: a miss is the answer, and nobody is waited for */
     bool refreshes;     /* it renews a value that is being served; TANDEM_MISS if it need not */
-    bool has_turn;      /* whoever runs its loader answers to the limits on loading */
+    bool has_turn;      /* whoever runs its loader takes its turn, and counts it */
     bool has_glanced;   /* the caller has just done so */
     bool peeks;         /* it takes nothing that is past the time for plain hits */
     tandem_load *outer; /* the innermost loader that is asking, of any cache; or NULL */

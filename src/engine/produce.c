@@ -79,7 +79,7 @@ static tandem_need take_value(tandem_op *op, uint64_t now_ms) {
         load->unstorable |= tandem_recent_misled(load);
         return check_floor(read, now_ms);
     }
-    tandem_count(&read->engine->report, load_errors);
+    if (status != TANDEM_OVERLOADED) tandem_count(&read->engine->report, load_errors);
     if (read->dependent) tandem_load_inherit_load(read->dependent, load);
     tandem_read_end(read, status);
     read->load = NULL;
@@ -114,7 +114,7 @@ static tandem_need start_loader(tandem_op *op, uint64_t now_ms) {
     if (engine->settings.replica_lag_ms && !op->trip_failed && !read->request.ask.min_version &&
         load->start.session == load->lag.session)
         tandem_recent_begin(load);
-    tandem_count(&engine->report, loads);
+    if (!read->request.has_turn) tandem_count(&engine->report, loads);
     if (read->request.refreshes) tandem_count(&engine->report, refreshes);
     return tandem_op_await(op, TANDEM_NEED_LOAD, take_value);
 }
