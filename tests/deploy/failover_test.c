@@ -69,10 +69,8 @@ static void let_the_writer_ask(bool allowed) {
                    on_cluster() ? "cluster" : "sentinel");
 }
 
-static void an_invalidation_that_a_deposed_primary_acknowledged_is_made_good(void **state) {
-    fixture *f = *state;
-    test_row *row = row_beside_the_channel(f);
-    tandem_cache *reader = open_cache(f);
+/* An instance that learns of no failover until let_the_writer_ask(). */
+static tandem_cache *open_misled_writer(fixture *f) {
     let_the_writer_ask(true);
     if (on_cluster())
         use_url(f, "redis://writer:@127.0.0.1:%d", channel_primary()->port);
@@ -80,7 +78,13 @@ static void an_invalidation_that_a_deposed_primary_acknowledged_is_made_good(voi
         use_url(f, "%s?sentinel_user=writer", topology->url);
     tandem_cache *writer = open_cache(f);
     let_the_writer_ask(false);
+    return writer;
+}
 
+static void an_invalidation_that_a_deposed_primary_acknowledged_is_made_good(void **state) {
+    fixture *f = *state;
+    test_row *row = row_beside_the_channel(f);
+    tandem_cache *reader = open_cache(f), *writer = open_misled_writer(f);
     topology_isolate(topology, channel_primary());
     topology_fail_over(topology, slot_of(CHANNEL));
     await_subscribers(1);
@@ -89,6 +93,33 @@ static void an_invalidation_that_a_deposed_primary_acknowledged_is_made_good(voi
     assert_int_equal(row_read(reader, row, FRESH), 1); /* the limit that the promises state */
     let_the_writer_ask(true);
     assert_eventually(row_read(reader, row, NULL) == 2);
+}
+
+/* The braces put its record and its tag in one slot. */
+static test_row *late_tagged_row_away_from_the_channel(fixture *f) {
+    for (int i = 0;; i++) {
+        char key[16];
+        FORMAT(key, "{%d}", i);
+        if (topology_primary(topology, slot_of("%s", key)) != channel_primary())
+            return database_insert(f->db, key, BY_LATE_TAG);
+    }
+}
+
+static void a_fill_whose_trip_went_through_a_deposed_primary_is_made_good(void **state) {
+    fixture *f = *state;
+    test_row *row = late_tagged_row_away_from_the_channel(f);
+    tandem_cache *informed = open_cache(f), *misled = open_misled_writer(f);
+    test_call *load = start_stalled_load(f, misled, row);
+    topology_isolate(topology, channel_primary());
+    topology_fail_over(topology, slot_of(CHANNEL));
+    await_subscribers(1);
+    row_update(informed, row);
+    flush(informed);
+    assert_int_equal(finish_load(load), 1);
+    flush(misled);
+    assert_int_equal(row_get(informed, row, FRESH), 1); /* the limit that the promises state */
+    let_the_writer_ask(true);
+    assert_eventually(row_read(informed, row, FRESH) == 2);
 }
 
 static void a_load_that_spans_a_failover_stores_no_dead_value(void **state) {
@@ -142,7 +173,9 @@ int main(int argc, char **argv) {
         SHARED(a_load_that_spans_a_failover_stores_no_dead_value),
         SHARED(a_replica_that_missed_an_invalidation_brings_nothing_back),
         SHARED_IN(a_replica_that_missed_an_invalidation_brings_nothing_back, BY_TAG),
+        /* The last is for a Cluster only. */
+        SHARED(a_fill_whose_trip_went_through_a_deposed_primary_is_made_good),
     };
-    return run_on_topology(cluster ? TOPOLOGY_CLUSTER : TOPOLOGY_SENTINEL, tests, COUNT_OF(tests),
-                           argv + cluster);
+    return run_on_topology(cluster ? TOPOLOGY_CLUSTER : TOPOLOGY_SENTINEL, tests,
+                           COUNT_OF(tests) - !cluster, argv + cluster);
 }
