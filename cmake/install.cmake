@@ -6,6 +6,11 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tandem)
 list(JOIN TANDEM_LINKED_MODULES " " linked_modules)
 
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
+install(FILES bindings/cpp/tandem.hpp TYPE INCLUDE)
+foreach(library tandem tandem_static)
+    target_include_directories(${library} INTERFACE
+                               $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/bindings/cpp>)
+endforeach()
 install(FILES LICENSE TYPE DOC)
 
 # Two export sets, because only users of the static library need its dependencies' packages.
