@@ -34,6 +34,15 @@ endif()
 if(TANDEM_BUILD_PYTHON)
     add_subdirectory(bindings/python)
 endif()
+# `npm install` says where the Node-API headers are. For the tests, ./dev has fetched them; but a
+# sanitized addon would load only into a sanitized Node.
+if(TANDEM_BUILD_TESTS AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize=")
+    find_path(TANDEM_NODE_HEADERS node_api.h NO_DEFAULT_PATH
+              PATHS ${PROJECT_SOURCE_DIR}/bindings/node/node_modules/node-api-headers/include)
+endif()
+if(TANDEM_NODE_HEADERS)
+    add_subdirectory(bindings/node)
+endif()
 if(TANDEM_BUILD_BENCH)
     add_subdirectory(bench)
 endif()

@@ -10,7 +10,7 @@ test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev libpq-dev g++ git jq x
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
 all_packages=("${library_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}"
-    "${redis_packages[@]}" postgresql)
+    "${redis_packages[@]}" ccache postgresql)
 
 has_command() { command -v "$1" >/dev/null; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null; }
