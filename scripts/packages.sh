@@ -6,11 +6,12 @@ library_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libarchive-dev libcsv-dev libjansson-dev) # the last three are for the tandem command
 demo_packages=(libsqlite3-dev libarchive-dev)
 test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev libpq-dev g++ git jq xz-utils openssl)
+python_packages=(python3 python3-dev python3-venv)
 # Not redis-server: that package starts a system service on port 6379. See put_redis_on_path.
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
 all_packages=("${library_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}"
-    "${redis_packages[@]}" ccache postgresql)
+    "${redis_packages[@]}" "${python_packages[@]}" ccache postgresql)
 
 has_command() { command -v "$1" >/dev/null; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null; }
@@ -39,6 +40,9 @@ is_present() {
     libsqlite3-dev) has_module sqlite3 ;;
     libssl-dev) has_module libssl ;;
     liburiparser-dev) has_module liburiparser ;;
+    python3-dev) has_header "$(python3 -c 'import sysconfig as s; print(s.get_path("include"))' \
+        2>/dev/null)/Python.h" ;;
+    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     *) has_command "$1" ;;
     esac
 }
