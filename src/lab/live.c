@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { USUAL_PROCESSES = 2, SUBSCRIBE_WITHIN_MS = 3000, SMALLEST_L1_BYTES = 1024 };
+enum { USUAL_PROCESSES = 2, SUBSCRIBE_WITHIN_MS = 5000, SMALLEST_L1_BYTES = 1024 };
 
 /* A trace's own TTL may be years, and what an interrupted run leaves in Redis must not last. */
 enum { LONGEST_TTL_MS = 3600000 };
@@ -27,21 +27,33 @@ void tandem_live_check(tandem_post *post, tandem_status status) {
     if (tandem_is_error(status)) tandem_live_quit(post);
 }
 
-/* An open cache would work without Redis, and measure nothing. A write says what is in the way. */
+/* The cache's first warning, which says what is in the way of Redis. A process has one cache. */
+static struct {
+    atomic_bool claimed, written;
+    char text[TANDEM_MESSAGE_SIZE];
+} complaint;
+
+static void note_complaint(void *context, tandem_log_level level, const char *message) {
+    (void)context;
+    if (level == TANDEM_LOG_INFO || atomic_exchange(&complaint.claimed, true)) return;
+    snprintf(complaint.text, sizeof complaint.text, "%s", message);
+    complaint.written = true;
+}
+
+/* A cache works without Redis, but would then measure nothing. */
 static tandem_cache *open_cache(const tandem_board *board, tandem_post *post) {
+    tandem_config config = board->config;
+    config.log = note_complaint;
     tandem_cache *cache;
-    tandem_live_check(post, tandem_open(&board->config, &cache));
-    if (tandem_get_stats(cache).subscribed) return cache;
-    for (uint64_t until_ms = tandem_now_ms() + SUBSCRIBE_WITHIN_MS;;) {
-        bool is_reached = tandem_invalidate(cache, tandem_str("greeting")) == TANDEM_OK;
-        if (is_reached && tandem_get_stats(cache).subscribed) return cache;
-        if (tandem_now_ms() > until_ms) {
-            tandem_explain("cannot use Redis: %s",
-                           is_reached ? "it takes no subscription" : tandem_last_error());
-            tandem_live_quit(post);
-        }
-        usleep(20000);
+    tandem_live_check(post, tandem_open(&config, &cache));
+    uint64_t until_ms = tandem_now_ms() + SUBSCRIBE_WITHIN_MS;
+    for (; !tandem_get_stats(cache).subscribed; usleep(1000)) {
+        if (tandem_now_ms() < until_ms) continue;
+        tandem_explain("cannot use Redis: %s",
+                       complaint.written ? complaint.text : "it does not answer");
+        tandem_live_quit(post);
     }
+    return cache;
 }
 
 typedef struct part {
@@ -159,14 +171,14 @@ tandem_status tandem_live_run(const tandem_live_settings *settings, tandem_live_
     uint32_t workers = (uint32_t)tandem_min(settings->processes ? settings->processes : usual,
                                             TANDEM_MOST_PROCESSES);
     size_t size = sizeof(tandem_board) + (workers + 1) * sizeof(tandem_post) +
-                  script->count * sizeof(tandem_outcome);
+                  script->count * sizeof(tandem_lap);
     tandem_board *board =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (board == MAP_FAILED) return tandem_no_memory();
     board->settings = settings;
     board->script = script;
     board->working = board->workers = workers;
-    board->outcomes = (void *)&board->posts[workers + 1];
+    board->laps = (void *)&board->posts[workers + 1];
     init_barriers(board);
     deal(script, workers, settings->speed);
 

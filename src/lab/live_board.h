@@ -15,12 +15,12 @@
 
 enum { TANDEM_MOST_PROBES = 2048, TANDEM_ID_DIGITS = 16 };
 
-typedef struct tandem_outcome {
+typedef struct tandem_lap {
     uint64_t took_ns : 56;
     uint64_t measure : 6;
     uint64_t loaded : 1;
     uint64_t was_sent : 1;
-} tandem_outcome;
+} tandem_lap;
 
 typedef struct tandem_post {
     char failure[TANDEM_MESSAGE_SIZE];
@@ -34,7 +34,7 @@ typedef struct tandem_board {
     const tandem_live_script *script; /* its times are from the start of the run */
     tandem_config config;
     uint32_t workers;
-    tandem_outcome *outcomes; /* one for each request */
+    tandem_lap *laps; /* one for each request */
 
     pthread_barrier_t start, round; /* for all the workers and the prober */
     _Atomic uint32_t working;

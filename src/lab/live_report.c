@@ -26,10 +26,10 @@ static int compare_times(const void *a, const void *b) {
 static size_t gather_latencies(const tandem_board *board, tandem_measure measure, uint64_t *out) {
     size_t count = 0;
     for (size_t i = 0; i < board->script->count; i++) {
-        tandem_outcome outcome = board->outcomes[i];
-        bool belongs = measure == TANDEM_MEASURE_READ ? outcome.measure < TANDEM_MEASURE_READ
-                                                      : outcome.measure == measure;
-        if (outcome.was_sent && belongs) out[count++] = outcome.took_ns;
+        tandem_lap lap = board->laps[i];
+        bool belongs = measure == TANDEM_MEASURE_READ ? lap.measure < TANDEM_MEASURE_READ
+                                                      : lap.measure == measure;
+        if (lap.was_sent && belongs) out[count++] = lap.took_ns;
     }
     return count;
 }
@@ -60,7 +60,7 @@ tandem_status tandem_live_sum_up(const tandem_board *board, tandem_live_result *
                 times[(timing->count * percentiles[i].thousandths + 999) / 1000 - 1];
     }
     free(times);
-    for (size_t i = 0; i < board->script->count; i++) result->loads += board->outcomes[i].loaded;
+    for (size_t i = 0; i < board->script->count; i++) result->loads += board->laps[i].loaded;
     for (const tandem_post *post = board->posts; post <= board->posts + board->workers; post++) {
         result->elapsed_ns =
             tandem_max(result->elapsed_ns, (uint64_t)(post->ended_ns - post->began_ns));

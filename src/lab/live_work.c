@@ -64,7 +64,7 @@ static tandem_status call(worker *self, const tandem_request *request, tandem_by
     }
 }
 
-static tandem_outcome send_request(worker *self, const tandem_request *request, tandem_post *post) {
+static tandem_lap send_request(worker *self, const tandem_request *request, tandem_post *post) {
     const tandem_board *board = self->board;
     tandem_options options = TANDEM_OPTIONS_INIT;
     options.fresh = request->fresh;
@@ -85,8 +85,8 @@ static tandem_outcome send_request(worker *self, const tandem_request *request, 
     tandem_status status = call(self, request, name, &options, &measure);
     post->ended_ns = tandem_live_now_ns();
     tandem_live_check(post, status);
-    return (tandem_outcome){(uint64_t)(post->ended_ns - began_ns) & (UINT64_MAX >> 8), measure & 63,
-                            self->loaded, true};
+    return (tandem_lap){(uint64_t)(post->ended_ns - began_ns) & (UINT64_MAX >> 8), measure & 63,
+                        self->loaded, true};
 }
 
 /* False if that is past the end of the run. */
@@ -119,7 +119,7 @@ void tandem_live_work(tandem_board *board, uint32_t index, tandem_cache *cache) 
     for (size_t i = 0; i < script->count; i++) {
         if (script->requests[i].client != index) continue;
         if (!await_turn(board, i, post)) break;
-        board->outcomes[i] = send_request(self, &script->requests[i], post);
+        board->laps[i] = send_request(self, &script->requests[i], post);
     }
     board->working--;
     tandem_buffer_free(&self->value);
@@ -134,7 +134,7 @@ void tandem_live_clean_up(const tandem_board *board, uint32_t index, tandem_cach
     for (size_t i = 0, count = 0; i < board->script->count && status == TANDEM_OK; i++) {
         const tandem_request *request = &board->script->requests[i];
         if (request->client == index &&
-            (board->outcomes[i].loaded || request->verb == TANDEM_VERB_SET)) {
+            (board->laps[i].loaded || request->verb == TANDEM_VERB_SET)) {
             targets[count] = (tandem_target){
                 .name = tandem_live_name(texts[count], request->key, request->key_size)};
             count++;
