@@ -7,8 +7,7 @@
 
 enum { SHORTEST_CLOSE_MS = 1000, LONGEST_CLOSE_MS = 5000, TIMEOUTS_PER_CLOSE = 4 };
 
-/* A stuck capture file must leave time for the queued invalidations. */
-enum { CAPTURE_CLOSE_MS = SHORTEST_CLOSE_MS / 2 };
+enum { CAPTURE_CLOSE_MS = 2000 };
 
 const char *tandem_version(void) { return TANDEM_VERSION; }
 
@@ -95,9 +94,8 @@ tandem_status tandem_flush(tandem_cache *cache, int64_t timeout_ms) {
 }
 
 /* A child that has never used Redis has only its parent's queue, which the parent will send. */
-tandem_status tandem_core_flush(tandem_core *core, uint64_t since_ms) {
+static tandem_status flush_to_redis(tandem_core *core, uint64_t since_ms) {
     tandem_runtime *runtime = &core->runtime;
-    tandem_tape_flush(core->tape, since_ms + CAPTURE_CLOSE_MS);
     if (!runtime->workers) return TANDEM_OK;
     tandem_later_hand_over(&runtime->engine, tandem_now_ms());
     tandem_runtime_flush(runtime, since_ms + core->close_timeout_ms);
@@ -111,6 +109,12 @@ tandem_status tandem_core_flush(tandem_core *core, uint64_t since_ms) {
         return TANDEM_OK;
     tandem_log(&runtime->engine.report, TANDEM_LOG_ERROR, "%s", tandem_last_error());
     return TANDEM_UNAVAILABLE;
+}
+
+tandem_status tandem_core_flush(tandem_core *core, uint64_t since_ms) {
+    tandem_status status = flush_to_redis(core, since_ms);
+    tandem_tape_flush(core->tape, tandem_now_ms() + CAPTURE_CLOSE_MS);
+    return status;
 }
 
 static tandem_status close_core(tandem_core *core) {
