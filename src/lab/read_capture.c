@@ -94,6 +94,8 @@ static void state_facts(const tandem_blocks *blocks, tandem_facts *facts) {
     facts->has_times = facts->has_sizes = facts->has_clients = true;
     facts->instances = (uint32_t)blocks->instance_count;
     facts->one_key_in = blocks->first.one_in;
+    uint64_t local_ttl_ms = tandem_max(blocks->first.local_ttl_ms, 1);
+    facts->local_ttl_ms = local_ttl_ms < TANDEM_MAX_TIME_MS ? local_ttl_ms : 0;
     facts->all_reads = 0;
     uint64_t dropped = 0;
     for (size_t i = 0; i < blocks->instance_count; i++) {

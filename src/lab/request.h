@@ -31,10 +31,11 @@ typedef struct tandem_request {
 /* What a source knows. A reader sets these before it adds its first request. */
 typedef struct tandem_facts {
     bool has_times, has_sizes, has_clients;
-    uint32_t instances;  /* that the trace came from; 0 if unknown */
-    uint32_t one_key_in; /* of a trace that is sampled by key; otherwise 0 or 1 */
-    uint64_t all_reads;  /* of the traffic that the sample was taken from; 0 if unknown */
-    char caveat[160];    /* what the user should be warned of; or empty */
+    uint32_t instances;    /* that the trace came from; 0 if unknown */
+    uint32_t one_key_in;   /* of a trace that is sampled by key; otherwise 0 or 1 */
+    uint64_t all_reads;    /* of the traffic that the sample was taken from; 0 if unknown */
+    uint64_t local_ttl_ms; /* that the traffic met; 0 if none or unknown */
+    char caveat[160];      /* what the user should be warned of; or empty */
 } tandem_facts;
 
 #define TANDEM_BATCH_REQUESTS 16384

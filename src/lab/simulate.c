@@ -116,6 +116,8 @@ static bool replay_parcel(run *self) {
 static tandem_status flush(tandem_sink *sink) {
     run *self = TANDEM_OWNER(sink, run, sink);
     if (!sink->batch->count) return TANDEM_OK;
+    if (self->plan->local_ttl_ms == TANDEM_UNSET)
+        self->plan->local_ttl_ms = sink->facts.local_ttl_ms;
     tandem_feed_complete(&self->feed, &sink->facts, &self->parcel);
     if (!self->surveying && self->needs_future && self->feed.lookups > self->future.count)
         return tandem_fail(TANDEM_INVALID, "the trace grew while it was being read; use a copy");

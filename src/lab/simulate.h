@@ -28,7 +28,7 @@ typedef struct tandem_plan {
     uint64_t instances;    /* 0 for the trace's, or else one with no L2 */
     tandem_capacity l2_capacity;
     uint64_t ttl_ms;       /* TANDEM_UNSET for the trace's; 0 for none */
-    uint64_t local_ttl_ms; /* 0 for none */
+    uint64_t local_ttl_ms; /* likewise */
     double ttl_jitter;     /* the most, as a share, that is taken off a TTL at random */
     uint64_t value_size;   /* TANDEM_UNSET for the trace's */
     uint64_t rate;         /* requests a second; 0 for the trace's own times */
@@ -40,7 +40,10 @@ typedef struct tandem_plan {
 } tandem_plan;
 
 #define TANDEM_PLAN_INIT                                                                           \
-    {.workload = TANDEM_WORKLOAD_INIT, .ttl_ms = TANDEM_UNSET, .value_size = TANDEM_UNSET}
+    {.workload = TANDEM_WORKLOAD_INIT,                                                             \
+     .ttl_ms = TANDEM_UNSET,                                                                       \
+     .local_ttl_ms = TANDEM_UNSET,                                                                 \
+     .value_size = TANDEM_UNSET}
 
 /* Why L1 missed. All but capacity are the misses of an L1 with no bound. */
 typedef enum tandem_cause {
