@@ -6,14 +6,15 @@
 
 enum { ROW_SIZE = 4, GHOST_BITS = 16, PRINT_MASK = 0x10000 - TANDEM_GHOST_STAMPS };
 
-void tandem_ghosts_fit(tandem_ghosts *ghosts, size_t capacity) {
+bool tandem_ghosts_fit(tandem_ghosts *ghosts, size_t capacity) {
     size_t wanted = capacity / ROW_SIZE + 1;
     if (wanted * 2 <= ghosts->row_count * 3 + 2 && ghosts->row_count * 2 <= wanted * 3 &&
         ghosts->rows)
-        return;
+        return false;
     tandem_ghosts_free(ghosts);
     ghosts->rows = calloc(wanted, sizeof *ghosts->rows);
     ghosts->row_count = ghosts->rows ? wanted : 0;
+    return true;
 }
 
 void tandem_ghosts_free(tandem_ghosts *ghosts) {

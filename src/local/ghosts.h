@@ -13,8 +13,8 @@ typedef struct tandem_ghosts {
     size_t row_count;
 } tandem_ghosts;
 
-/* If the size is far from `capacity`, starts again at that size. */
-void tandem_ghosts_fit(tandem_ghosts *ghosts, size_t capacity);
+/* If the size is far from `capacity`, starts again at that size, and returns true. */
+bool tandem_ghosts_fit(tandem_ghosts *ghosts, size_t capacity);
 void tandem_ghosts_free(tandem_ghosts *ghosts);
 void tandem_ghosts_add(tandem_ghosts *ghosts, uint64_t hash, unsigned stamp);
 

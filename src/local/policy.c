@@ -16,9 +16,9 @@ void tandem_ranking_reset(tandem_ranking *ranking, tandem_table *table) {
         ranking->queues[i] = (tandem_queue){.newest = TANDEM_NO_SLOT, .oldest = TANDEM_NO_SLOT};
 }
 
-void tandem_ranking_push(tandem_ranking *ranking, unsigned queue, uint32_t slot) {
+static inline void join(tandem_ranking *ranking, unsigned queue, uint32_t slot, tandem_entry *entry,
+                        size_t weight) {
     tandem_queue *into = &ranking->queues[queue];
-    tandem_entry *entry = tandem_table_at(ranking->table, slot);
     entry->queue = queue & 3;
     entry->newer = TANDEM_NO_SLOT;
     entry->older = into->newest & SLOT_MASK;
@@ -27,36 +27,46 @@ void tandem_ranking_push(tandem_ranking *ranking, unsigned queue, uint32_t slot)
     else
         tandem_table_at(ranking->table, into->newest)->newer = slot;
     into->newest = slot;
-
-    size_t weight = tandem_entry_cost(entry);
     into->weight += weight;
     into->count++;
+}
+
+static inline void leave(tandem_ranking *ranking, const tandem_entry *entry, size_t weight) {
+    tandem_queue *from = &ranking->queues[entry->queue];
+    uint32_t newer = entry->newer, older = entry->older;
+    if (newer == TANDEM_NO_SLOT)
+        from->newest = older;
+    else
+        tandem_table_at(ranking->table, newer)->older = older & SLOT_MASK;
+    if (older == TANDEM_NO_SLOT)
+        from->oldest = newer;
+    else
+        tandem_table_at(ranking->table, older)->newer = newer;
+    from->weight -= weight;
+    from->count--;
+}
+
+void tandem_ranking_push(tandem_ranking *ranking, unsigned queue, uint32_t slot) {
+    tandem_entry *entry = tandem_table_at(ranking->table, slot);
+    size_t weight = tandem_entry_cost(entry);
+    join(ranking, queue, slot, entry, weight);
     ranking->weight += weight;
     ranking->count++;
 }
 
 void tandem_ranking_unlink(tandem_ranking *ranking, uint32_t slot) {
     tandem_entry *entry = tandem_table_at(ranking->table, slot);
-    tandem_queue *from = &ranking->queues[entry->queue];
-    if (entry->newer == TANDEM_NO_SLOT)
-        from->newest = entry->older;
-    else
-        tandem_table_at(ranking->table, entry->newer)->older = entry->older;
-    if (entry->older == TANDEM_NO_SLOT)
-        from->oldest = entry->newer;
-    else
-        tandem_table_at(ranking->table, entry->older)->newer = entry->newer;
-
     size_t weight = tandem_entry_cost(entry);
-    from->weight -= weight;
-    from->count--;
+    leave(ranking, entry, weight);
     ranking->weight -= weight;
     ranking->count--;
 }
 
 void tandem_ranking_move(tandem_ranking *ranking, unsigned queue, uint32_t slot) {
-    tandem_ranking_unlink(ranking, slot);
-    tandem_ranking_push(ranking, queue, slot);
+    tandem_entry *entry = tandem_table_at(ranking->table, slot);
+    size_t weight = tandem_entry_cost(entry);
+    leave(ranking, entry, weight);
+    join(ranking, queue, slot, entry, weight);
 }
 
 void tandem_history_forget(tandem_history *history) {

@@ -37,14 +37,14 @@ static size_t entry_size(const tandem_ranking *ranking, uint32_t slot) {
     return size_of(ranking, 1, tandem_entry_cost(tandem_table_at(ranking->table, slot)));
 }
 
-static double share_of(const tandem_ranking *ranking, size_t size) {
-    return (double)size / (double)size_of(ranking, ranking->count, ranking->weight);
+static size_t size_of_share(const tandem_ranking *ranking, double share) {
+    return (size_t)(share * (double)size_of(ranking, ranking->count, ranking->weight));
 }
 
-/* The share of the shard by which the trial is too large. */
-static double trial_excess(const tandem_ranking *ranking) {
-    return share_of(ranking, queue_size(ranking, ARRIVALS) + queue_size(ranking, PROBATION)) -
-           ranking->history.trial_share;
+/* Whether the trial is over its share by more than `margin`. */
+static bool trial_exceeds(const tandem_ranking *ranking, size_t margin) {
+    return queue_size(ranking, ARRIVALS) + queue_size(ranking, PROBATION) >
+           size_of_share(ranking, ranking->history.trial_share) + margin;
 }
 
 static unsigned uses_of(const tandem_ranking *ranking, uint32_t slot) {
@@ -98,7 +98,7 @@ static void recall(tandem_ranking *ranking, uint32_t slot, uint64_t hash) {
         return;
     }
     /* The trial is often one entry over its share; more is room that the main queue has lost. */
-    bool has_room = trial_excess(ranking) > share_of(ranking, 2 * entry_size(ranking, slot));
+    bool has_room = trial_exceeds(ranking, 2 * entry_size(ranking, slot));
     if (has_room || earns_main(ranking, stamp)) move_to_main(ranking, slot, 0);
     if (tandem_ghosts_take(&history->trial_edge, hash, NULL)) grow_trial(ranking, STEP);
 }
@@ -109,9 +109,9 @@ static void admit(tandem_ranking *ranking, uint32_t slot, uint64_t hash) {
     recall(ranking, slot, hash);
 
     /* Uses just after arriving are forgotten: a burst of them says little about the future. */
-    double most = ranking->history.trial_share / 2;
-    if (most > MOST_ARRIVALS_SHARE) most = MOST_ARRIVALS_SHARE;
-    while (share_of(ranking, queue_size(ranking, ARRIVALS)) > most)
+    size_t most = tandem_min(size_of_share(ranking, ranking->history.trial_share / 2),
+                             size_of_share(ranking, MOST_ARRIVALS_SHARE));
+    while (queue_size(ranking, ARRIVALS) > most)
         requeue(ranking, PROBATION, ranking->queues[ARRIVALS].oldest, 0);
 }
 
@@ -122,7 +122,7 @@ static uint32_t choose(tandem_ranking *ranking) {
     /* Readers may count uses as fast as they are taken away, so the search has an end. */
     for (size_t patience = ranking->count * (TANDEM_MAX_USES + 1);; patience--) {
         unsigned queue = MAIN;
-        if (trial_excess(ranking) >= 0) queue = queues[PROBATION].count ? PROBATION : ARRIVALS;
+        if (trial_exceeds(ranking, 0)) queue = queues[PROBATION].count ? PROBATION : ARRIVALS;
         uint32_t slot = queues[queue].oldest;
         unsigned uses = uses_of(ranking, slot);
         if (!uses || !patience) return slot;
@@ -130,14 +130,19 @@ static uint32_t choose(tandem_ranking *ranking) {
     }
 }
 
+/* The edges are compared, so they change size together. */
+static void fit_ghosts(tandem_history *history, size_t count) {
+    if (!tandem_ghosts_fit(&history->turned_away, count * GHOSTS_PER_TWO_ENTRIES / 2)) return;
+    tandem_ghosts_fit(&history->trial_edge, count / ENTRIES_PER_EDGE_GHOST);
+    tandem_ghosts_fit(&history->main_edge, count / ENTRIES_PER_EDGE_GHOST);
+}
+
 /* A key in use that expires or is invalidated is remembered too, or it would be on trial again
  * after each reload. */
 static void farewell(tandem_ranking *ranking, tandem_entry *entry, uint64_t hash, bool evicted) {
     tandem_history *history = &ranking->history;
     if (evicted) {
-        tandem_ghosts_fit(&history->turned_away, ranking->count * GHOSTS_PER_TWO_ENTRIES / 2);
-        tandem_ghosts_fit(&history->trial_edge, ranking->count / ENTRIES_PER_EDGE_GHOST);
-        tandem_ghosts_fit(&history->main_edge, ranking->count / ENTRIES_PER_EDGE_GHOST);
+        fit_ghosts(history, ranking->count);
         tandem_ghosts_add(entry->queue == MAIN ? &history->main_edge : &history->trial_edge, hash,
                           0);
     }

@@ -133,8 +133,9 @@ static bool resize(tandem_shard *shard, uint32_t bucket_count) {
     return true;
 }
 
-static size_t capacity_of(const tandem_table *table) {
-    return (size_t)table->bucket_count * ENTRIES_PER_TWO_BUCKETS / 2;
+/* Where entries are counted and not bytes, an emptier table makes misses cheaper at no cost. */
+static size_t entries_per_two_buckets(const tandem_ranking *ranking) {
+    return ranking->max_count ? TANDEM_BUCKET_SLOTS : ENTRIES_PER_TWO_BUCKETS;
 }
 
 static size_t bytes_in_use(const tandem_shard *shard) {
@@ -152,7 +153,8 @@ static uint32_t buckets_for(const tandem_shard *shard, size_t budget) {
     size_t count = shard->ranking.count + 1, when_full = budget / (bytes_in_use(shard) / count);
     size_t roomy = tandem_min(count + count / USUAL_GROWTH_SHARE,
                               tandem_max(count + count / LEAST_GROWTH_SHARE, when_full));
-    return (uint32_t)tandem_min(roomy * 2 / ENTRIES_PER_TWO_BUCKETS + 1, TANDEM_MAX_BUCKETS);
+    return (uint32_t)tandem_min(roomy * 2 / entries_per_two_buckets(&shard->ranking) + 1,
+                                TANDEM_MAX_BUCKETS);
 }
 
 static bool has_room(const tandem_shard *shard, size_t needed, size_t budget) {
@@ -170,7 +172,8 @@ static void make_room(tandem_shard *shard, size_t needed, size_t budget) {
 static bool make_slot(tandem_shard *shard, size_t budget) {
     tandem_ranking *ranking = &shard->ranking;
     if (ranking->max_count && ranking->count == ranking->max_count) evict_one(shard);
-    if (ranking->count < capacity_of(ranking->table)) return true;
+    if (ranking->count < ranking->table->bucket_count * entries_per_two_buckets(ranking) / 2)
+        return true;
     if (ranking->table->bucket_count < TANDEM_MAX_BUCKETS)
         return resize(shard, buckets_for(shard, budget));
     evict_one(shard);
