@@ -31,9 +31,11 @@ static void look(rig *run, repeat_watch *watch, const test_server *server) {
         history_end(watch->wait,
                     members->type == REDIS_REPLY_ARRAY ? TANDEM_OK : TANDEM_UNAVAILABLE);
         repeat_watch_free(watch);
-    } else if ((watch->watched_ms += LOOK_EVERY_MS) > PATIENCE_MS) {
-        rig_give_up(run, "Repeats broken: one is due in Redis, but no worker makes it");
+        return;
     }
+    watch->watched_ms += LOOK_EVERY_MS;
+    if (watch->watched_ms > PATIENCE_MS)
+        rig_give_up(run, "Repeats broken: one is due in Redis, but no worker makes it");
 }
 
 void watch_repeats(rig *run, repeat_watch *watch, int64_t duration_ms) {
