@@ -10,10 +10,10 @@ enum { RESIDENT_BYTES = 16 << 20 };
 
 static tandem_status map_copy(tandem_blocks *blocks, tandem_input *input, FILE *copy) {
     for (tandem_bytes chunk; (chunk = tandem_input_peek(input)).size;) {
-        if (!fwrite(tandem_input_record(input, chunk.size), chunk.size, 1, copy)) break;
         blocks->file_size += chunk.size;
+        if (!fwrite(tandem_input_record(input, chunk.size), chunk.size, 1, copy)) break;
     }
-    if (input->status != TANDEM_OK || (!blocks->file_size && !ferror(copy))) return input->status;
+    if (input->status != TANDEM_OK || !blocks->file_size) return input->status;
     void *file = ferror(copy) || fflush(copy)
                      ? MAP_FAILED
                      : mmap(NULL, blocks->file_size, PROT_READ, MAP_SHARED, fileno(copy), 0);
