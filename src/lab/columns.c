@@ -153,10 +153,11 @@ static uint32_t whole_number(const reading *from, size_t role, uint32_t most) {
                             number > most ? "in range" : "a whole number in plain digits");
 }
 
-/* ISO 8601, with a T or a space. With no zone it is UTC. */
+/* ISO 8601 or YYYY/MM/DD, with a T or a space. With no zone it is UTC. */
 static double date_ms(const char *text) {
     struct tm date = {0};
     char *rest = strptime(text, "%Y-%m-%d", &date);
+    if (!rest) rest = strspn(text, "0123456789") == 4 ? strptime(text, "%Y/%m/%d", &date) : NULL;
     if (rest && *rest) rest = strchr("T ", *rest) ? strptime(rest + 1, "%H:%M", &date) : NULL;
     if (!rest) return NAN;
     double seconds = *rest == ':' ? strtod(rest + 1, &rest) : 0;

@@ -81,12 +81,6 @@ static bool complete(tandem_feed *feed, tandem_request *request) {
     traffic->reads += reads;
     traffic->writes += !reads;
     traffic->read_bytes += reads ? request->value_size : 0;
-    if (request->verb == TANDEM_VERB_SET && !traffic->has_l2) {
-        request->verb = TANDEM_VERB_READ;
-        request->fresh = request->stores = true;
-        request->no_fill = false;
-    }
-    feed->lookups += request->verb == TANDEM_VERB_READ;
     return true;
 }
 

@@ -23,8 +23,7 @@ typedef struct tandem_feed {
     const tandem_plan *plan;
     tandem_traffic traffic;
     uint64_t position, origin_ms, now_ms;
-    uint64_t lookups; /* reads, and sets that pass as reads */
-    double step_ms;   /* between requests, when their own times are not used */
+    double step_ms; /* between requests, when their own times are not used */
     uint32_t client_count;
     struct {
         uint32_t client, number; /* from 1, in the order of their first requests */

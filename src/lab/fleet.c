@@ -41,7 +41,7 @@ static bool serve_miss(tandem_fleet *fleet, const tandem_request *request, const
                        tandem_supply supply) {
     if (fleet->l2 && !tandem_tier_supply(fleet->l2, request, tags, &supply)) return false;
     if (!tandem_request_fills(request, supply)) return true;
-    fleet->score.loads += !supply.from_l2 && !request->stores;
+    fleet->score.loads += !supply.from_l2;
     fleet->score.l2_hits += supply.from_l2;
     fleet->score.l2_hit_bytes += supply.from_l2 ? request->value_size : 0;
     uint64_t ends_ms = tandem_local_end(fleet->plan, request, supply);

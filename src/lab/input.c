@@ -79,8 +79,6 @@ static size_t read_block(tandem_input *input, char *into, size_t room) {
     return size < 0 ? 0 : (size_t)size;
 }
 
-/* It fails only once the text ahead of a bad byte has been given out, so the line is the right one.
- */
 static void decode_block(tandem_input *input) {
     if (input->coded_size < BLOCK_BYTES)
         input->coded_size +=
@@ -90,6 +88,7 @@ static void decode_block(tandem_input *input) {
     bool stopped = iconv(input->decoder, &from, &input->coded_size, &input->end, &room) == SIZE_MAX;
     if (stopped && from == input->coded && (errno == EILSEQ || input->ended)) {
         input->line++;
+        for (const char *at = input->at; at < input->end; at++) input->line += *at == '\n';
         tandem_input_fail(input, "it is not in the encoding that was given");
     }
     memmove(input->coded, from, input->coded_size);

@@ -126,7 +126,7 @@ bool tandem_census_take(tandem_census *census, const tandem_plan *plan, uint32_t
         tandem_cause cause = trail ? cause_of(ledger, trail, request, batch->tags) : TANDEM_CAUSES;
         if (cause == TANDEM_CAUSES) continue;
         uint64_t weight = UINT64_C(1) << ledger->halvings;
-        census->misses[cause] += request->stores ? 0 : weight;
+        census->misses[cause] += weight;
         if (!tandem_request_fills(request, parcel->supplies[i])) continue;
         if (cause == TANDEM_CAUSE_COLD) {
             census->keys += weight;

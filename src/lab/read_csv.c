@@ -83,8 +83,12 @@ static size_t rate_header(table *self) {
     return filled ? filled + self->row.count : 0;
 }
 
+/* Either end will do, so that a first row with a bad cell is reported and not taken for a title. */
 static size_t rate_twitter_row(table *self) {
-    return isdigit((unsigned char)*tandem_row_cell(&self->row, 0)) ? self->row.count : 0;
+    const tandem_row *row = &self->row;
+    bool is_row = isdigit((unsigned char)*tandem_row_cell(row, 0)) ||
+                  isdigit((unsigned char)*tandem_row_cell(row, TWITTER_COLUMNS - 1));
+    return is_row && row->count > 1 ? row->count : 0;
 }
 
 /* Leaves in `row` the first line that `rate` accepts, split in the way that it rates highest. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum { WIDTH = 520, HEIGHT = 300, LEFT = 62, RIGHT = 492, TOP = 12, BOTTOM = 254 };
-enum { COLOURS = 5, LABEL_WIDTH = 56, Y_STEPS = 5 };
+enum { COLOURS = 5, INSET = 12, LABEL_WIDTH = 56, Y_STEPS = 5 };
 
 static const char head[] =
     "<!doctype html>\n<html lang='en'><meta charset='utf-8'>\n"
@@ -82,7 +82,8 @@ static double x_of(const page *self, size_t index, bool bars) {
     size_t count = self->outcome->per_policy;
     double least = self->scores[0].bytes, span = log(self->scores[count - 1].bytes / least);
     double share = span > 0 ? log(self->scores[index].bytes / least) / span : 0.5;
-    return LEFT + (RIGHT - LEFT) * (bars ? ((double)index + 0.5) / (double)count : share);
+    if (bars) return LEFT + (RIGHT - LEFT) * ((double)index + 0.5) / (double)count;
+    return LEFT + INSET + (RIGHT - LEFT - 2 * INSET) * share;
 }
 
 /* The least round number that is above `most` and divides into round steps. */
@@ -95,7 +96,8 @@ static void begin_chart(const page *self, const char *title, const char *const *
                         size_t count) {
     fprintf(self->out, "<figure><h2>%s</h2><p class='legend'>", title);
     for (size_t i = 0; i < count; i++)
-        fprintf(self->out, "<span><i class='c%zu'></i>%s</span> ", i % COLOURS, series[i]);
+        if (series[i])
+            fprintf(self->out, "<span><i class='c%zu'></i>%s</span> ", i % COLOURS, series[i]);
     fprintf(self->out, "</p>\n<svg viewBox='0 0 %d %d' role='img' aria-label='%s'>\n", WIDTH,
             HEIGHT, title);
 }
@@ -168,13 +170,15 @@ static void draw_curves(const page *self, const char *title, measure *value_of, 
     for (size_t i = plan->policy_count; i--;) draw_curve(self, i, value_of, top, unit);
     fputs("</svg>", self->out);
     if (has_limit)
-        fputs("<p class='note'>The dashed line is an L1 of unlimited size.</p>", self->out);
+        fputs("<p class='note'>Dashed: unlimited size. Ring: the smallest size "
+              "within one point of the best.</p>",
+              self->out);
     fputs("</figure>\n", self->out);
 }
 
 static void draw_causes(const page *self) {
-    static const char *const names[TANDEM_CAUSES] = {"cold", "invalidation", "expiry",
-                                                     "fresh reads", "capacity"};
+    const char *fresh = self->scores->misses[TANDEM_CAUSE_FRESH] ? "fresh reads" : NULL;
+    const char *names[TANDEM_CAUSES] = {"cold", "invalidation", "expiry", fresh, "capacity"};
     size_t count = self->outcome->per_policy;
     uint64_t reads = self->outcome->traffic.reads, fewest_hits = reads;
     for (size_t i = 0; i < count; i++) fewest_hits = tandem_min(fewest_hits, self->scores[i].hits);
@@ -187,6 +191,7 @@ static void draw_causes(const page *self) {
         double sum = 0;
         for (size_t cause = 0; cause < TANDEM_CAUSES; cause++) {
             double share = 100 * tandem_ratio(self->scores[i].misses[cause], reads);
+            if (!names[cause]) continue;
             sum += share;
             fprintf(self->out,
                     "<rect class='c%zu' x='%.1f' y='%.1f' width='%.1f' height='%.1f'>"
@@ -203,7 +208,7 @@ static void print_table(const page *self) {
     tandem_cells row;
     fputs(
         "<section><h2>All results</h2><p class='note'>Percentages are of all reads; cold and the "
-        "columns after it are L1's misses by cause. A marked row, or a ring on a curve, is the "
+        "columns after it are L1's misses by cause. A marked row is the "
         "smallest size within one point of its policy's best.</p>\n<div class='table'><table><tr>",
         out);
     tandem_say_row(self->outcome, self->scores, &row);

@@ -6,9 +6,9 @@
 #include "base/error.h"
 
 typedef enum tandem_verb {
-    TANDEM_VERB_READ,       /* and on a miss, load */
-    TANDEM_VERB_SET,        /* drops the key from every L1; stores it in L2, or with none in L1 */
-    TANDEM_VERB_INVALIDATE, /* drops the key everywhere */
+    TANDEM_VERB_READ,           /* and on a miss, load */
+    TANDEM_VERB_SET,            /* drops the key from every L1, and stores the value in L2 */
+    TANDEM_VERB_INVALIDATE,     /* drops the key everywhere */
     TANDEM_VERB_INVALIDATE_TAG, /* `key` is the tag */
     TANDEM_VERB_CLEAR,
 } tandem_verb;
@@ -24,7 +24,6 @@ typedef struct tandem_request {
     uint16_t tag_count;
     uint8_t verb;
     bool fresh : 1;   /* a read that skips L1, and then fills it */
-    bool stores : 1;  /* for replay alone: a set with no L2, as a fresh read that is not counted */
     bool no_fill : 1; /* a read with no loader: if L2 misses too, nothing is stored */
 } tandem_request;
 

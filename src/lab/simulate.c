@@ -119,7 +119,7 @@ static tandem_status flush(tandem_sink *sink) {
     if (self->plan->local_ttl_ms == TANDEM_UNSET)
         self->plan->local_ttl_ms = sink->facts.local_ttl_ms;
     tandem_feed_complete(&self->feed, &sink->facts, &self->parcel);
-    if (!self->surveying && self->needs_future && self->feed.lookups > self->future.count)
+    if (!self->surveying && self->needs_future && self->feed.traffic.reads > self->future.count)
         return tandem_fail(TANDEM_INVALID, "the trace grew while it was being read; use a copy");
     if (!(self->surveying ? survey_parcel(self) : replay_parcel(self))) return tandem_no_memory();
     sink->batch->count = sink->batch->tag_count = 0;

@@ -87,7 +87,8 @@ tandem_status tandem_trace_open(tandem_trace *trace, bool twice) {
     trace->reader = format_of(trace);
     if (!trace->reader)
         return tandem_fail(TANDEM_INVALID, "unknown format '%s'; --help lists them", trace->format);
-    if (trace->columns && trace->reader->read != tandem_read_csv)
+    if (trace->columns && trace->reader->read != tandem_read_csv &&
+        trace->reader->read != tandem_read_twitter)
         return tandem_fail(TANDEM_INVALID, "--columns is for tables with a header: --format csv");
     trace->file = is_standard_input(trace) ? stdin : fopen(trace->path, "re");
     struct stat file;

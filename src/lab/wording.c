@@ -58,7 +58,7 @@ static tandem_text say_percent(uint64_t part, uint64_t whole) {
 }
 
 tandem_text tandem_say_source(const tandem_plan *plan) {
-    if (plan->trace.path) return tandem_say("%s", tandem_trace_name(&plan->trace));
+    if (plan->trace.path) return tandem_say("%s", basename(tandem_trace_name(&plan->trace)));
     return tandem_say("%s workload of %s, seed %" PRIu64, plan->workload.name,
                       say_count(plan->workload.keys, "key", "keys").text, plan->workload.seed);
 }
@@ -140,10 +140,10 @@ void tandem_say_advice(const tandem_outcome *outcome, tandem_printer *print, FIL
         const tandem_score *score = &outcome->scores[i];
         if (!score->recommended) continue;
         tandem_text about = tandem_say(" (about %s)", tandem_say_bytes(score->bytes).text);
-        print(tandem_say("%s: the smallest size within one point of the best is %s%s, with %s.",
-                         score->policy, say_size(score->capacity).text,
-                         score->capacity.in_bytes ? "" : about.text,
-                         say_percent(score->hits, reads).text)
+        print(tandem_say(
+                  "%s: the smallest size within one point of the best is %s%s, with %s L1 hits.",
+                  score->policy, say_size(score->capacity).text,
+                  score->capacity.in_bytes ? "" : about.text, say_percent(score->hits, reads).text)
                   .text,
               out);
     }

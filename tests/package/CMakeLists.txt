@@ -28,6 +28,9 @@ add_package_tests(consume.sh
     fetch_content_links_both
     header_is_strict_c
     header_is_strict_cxx)
+if(TARGET tandem_cli)
+    add_package_tests(consume.sh the_installed_command_runs)
+endif()
 add_package_tests(symbols.sh
     shared_library_exports_exactly_the_api
     static_library_defines_only_tandem_names

@@ -84,8 +84,14 @@ fetch_content_links_both() {
     git -C repository -c user.name=test -c user.email= commit --quiet --message "Working tree"
 
     build_with_cmake -DGIT_URL="file://$work/repository"
+    if grep tandem_lab build/CMakeCache.txt; then fail "it wanted the command's dependencies"; fi
     check_consumer build/with_shared shared
     check_consumer build/with_static static
+}
+
+the_installed_command_runs() {
+    install_tandem
+    [[ $("$prefix/bin/tandem" --version) == "tandem $TANDEM_VERSION" ]] || fail "wrong version"
 }
 
 header_is_strict_c() { check_standards "$CC" c c11 c17; }

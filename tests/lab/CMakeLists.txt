@@ -1,0 +1,3 @@
+if(TARGET tandem_lab)
+    tandem_add_folder_tests(lab tandem_lab)
+endif()
