@@ -1,6 +1,8 @@
 /* Opening a cache, and what it reports. */
 #include "binding.h"
 
+enum { LOOK_FOR_SIGNALS_MS = 200 };
+
 tandem_status close_cache(void *pointer) { return tandem_close(pointer); }
 
 /* The callbacks' context is a number, which _hooks looks up: it may outlive every Python object. */
@@ -84,9 +86,13 @@ static PyObject *flush(PyObject *Py_UNUSED(module), PyObject *args) {
     tandem_cache *cache = resource_hold(object, close_cache, "cache");
     if (!cache) return NULL;
     tandem_status status;
-    WITHOUT_GIL(status = tandem_flush(cache, timeout_ms));
+    do {
+        int64_t slice_ms = Py_MIN(timeout_ms, LOOK_FOR_SIGNALS_MS);
+        WITHOUT_GIL(status = tandem_flush(cache, slice_ms));
+        timeout_ms -= slice_ms;
+    } while (status == TANDEM_TIMEOUT && timeout_ms && !PyErr_CheckSignals());
     resource_drop(object);
-    return PyBool_FromLong(status == TANDEM_OK);
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(status == TANDEM_OK);
 }
 
 static PyObject *read_stats(PyObject *Py_UNUSED(module), PyObject *object) {

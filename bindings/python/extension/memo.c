@@ -1,5 +1,6 @@
 /* Parses a JSON text that keeps coming back only once. Each caller gets a copy of its dicts and
- * lists, which share the strings and numbers: for 1 KB that takes a quarter of a parse.
+ * lists, which share the strings and numbers: for 1 KB that takes a third of a parse, or
+ * two thirds if the processor's caches have lost them.
  *
  * Invariant: an entry is found by the whole of its text, so it is never stale, and no caller ever
  * sees the object that it holds. Any allocation may run Python code, which may come here again. */

@@ -19,6 +19,7 @@ from ._types import (
     LoaderOptions,
     LoadManyOptions,
     LoadOptions,
+    PeekOptions,
     ReadManyOptions,
     ReadOptions,
     SetOptions,
@@ -97,8 +98,10 @@ class Cache(_core.Handle):
     def _get_or_load(self, key: Key, /, loader: Callable[[], Any], **options: Any) -> Any:
         return read(self, key, check_loader(loader), options)
 
-    def peek(self, key: Key, /, default: Any = None, **options: Unpack[ReadOptions]) -> Any:
+    def peek(self, key: Key, /, default: Any = None, **options: Unpack[PeekOptions]) -> Any:
         """Read from L1 alone, without blocking. Inside a loader it always returns `default`."""
+        if "info" in options:
+            raise TypeError("peek() takes no info")
         value = self._hit(key, options, False, default)
         return default if value is NotImplemented else value
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from typing import Any, Self
 
@@ -55,7 +55,8 @@ class Job:
             self.failure = _failures.Failure(error)
             load.fail(self.failure.message)
         finally:
-            _core.running_load.reset(token)
+            with suppress(ValueError):  # an unfinished task is collected in any context
+                _core.running_load.reset(token)
 
     def run(self, load: _core.Load) -> int:
         with self.running(load):

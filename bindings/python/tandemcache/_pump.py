@@ -37,7 +37,7 @@ class Pump:
         self.port = _core.Port(cache)
         self.refreshes: set[asyncio.Task[None]] = set()
         self.is_retired = False
-        loop.add_reader(self.port.fileno(), self.deliver)
+        contextvars.Context().run(loop.add_reader, self.port.fileno(), self.deliver)
 
     def deliver(self) -> None:
         for waiter, content, last in self.port:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _core, _failures
+from . import _core, _failures, _greenlets
 from ._core import INVALID, LOAD_FAILED, OK, UNDECODABLE
 from ._hooks import error_for, logger
 from ._loading import BatchJob, Job
@@ -52,7 +52,9 @@ def _fill(info: Info, facts: tuple[int, int, int, int]) -> Info:
     return info
 
 
-def _report_undecodable(key: Key, error: Exception) -> None:
+def _report_undecodable(key: Key, error: BaseException) -> None:
+    if not isinstance(error, Exception):
+        raise error
     logger.warning("the value of %r cannot be decoded, and counts as a miss: %r", key, error)
 
 
@@ -112,6 +114,8 @@ def read(
     is_batch: bool = False,
 ) -> Any:
     function, interpret, job = _plan(cache, subject, loader, is_batch)
+    if job and _greenlets.may_switch():
+        function = _greenlets.read
     status = INVALID
     try:
         answer = function(cache, None, subject, options, job)

@@ -149,6 +149,9 @@ class _ManyKeys(_Tags, total=False):
     info: dict[Any, Info] | None
 
 
+class PeekOptions(_LookOptions, _Tags): ...
+
+
 class ReadOptions(_LookOptions, _OneKey): ...
 
 

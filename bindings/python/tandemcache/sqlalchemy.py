@@ -30,10 +30,12 @@ class _Pending:
         self.invalidations: list[Invalidation] = []
         self.is_async = False
         self.is_committing = False
-        event.listen(session, "before_commit", self.before_commit)
+        # A savepoint that was left open hides the outermost commit from the first.
+        event.listen(session, "before_commit", self.on_commit)
+        event.listen(session, "after_commit", self.on_commit)
         event.listen(session, "after_transaction_end", self.after_end)
 
-    def before_commit(self, session: Session) -> None:
+    def on_commit(self, session: Session) -> None:
         self.is_committing |= not session.in_nested_transaction()
 
     def after_end(self, _: Session, transaction: SessionTransaction) -> None:

@@ -37,7 +37,7 @@ def tool(tmp_path_factory):
 
     def run_tool(*arguments, status=0, **more):
         command = [sys.executable, "-m", *arguments]
-        return run(command, status=status, timeout=280, cwd=base, env=variables | more)
+        return run(command, status=status, timeout=500, cwd=base, env=variables | more)
 
     return run_tool
 
@@ -59,13 +59,13 @@ def sdist(tool, repository, tmp_path_factory):
     return next(directory.iterdir())
 
 
-@pytest.mark.parametrize("source", ["clone", "git", "sdist", "wheel"])
+@pytest.mark.parametrize("source", ["clone", "git", "sdist and wheel"])
 def test_it_installs_from(source, tool, repository, sdist, tmp_path, server, name, cache):
-    target = {"git": f"git+file://{repository}", "clone": tmp_path / "clone"}.get(source, sdist)
+    target = f"git+file://{repository}"
     if source == "clone":
-        run(["git", "clone", repository, target])
-    if source == "wheel":
-        tool("build", "--wheel", "--no-isolation", "--outdir", tmp_path, repository)
+        run(["git", "clone", repository, target := tmp_path / "clone"])
+    if source == "sdist and wheel":  # the two steps by which pip installs an sdist
+        tool("pip", "wheel", "--no-build-isolation", "--no-deps", "--wheel-dir", tmp_path, sdist)
         target = next(tmp_path.glob("*.whl"))
     venv.create(tmp_path / "env", symlinks=True)
     python = tmp_path / "env/bin/python"

@@ -1,9 +1,11 @@
 import contextvars
+import functools
 import os
 import signal
 import threading
 import traceback
 
+import greenlet
 import pytest
 from support import PATIENCE, never, wait_for
 
@@ -162,6 +164,27 @@ def test_a_batch_loads_its_misses_together(cache):
     assert cache.get_many_or_load(iter(keys), load) == {"a": 1, b"b": 2, "c": 0}
     assert asked == [{b"b", "c", "none"}, {b"b"}]
     assert cache.get_many([]) == {}
+
+
+def test_loaders_may_switch_greenlets(cache):
+    def load(value):
+        price = cache.get("price")
+        greenlet.getcurrent().parent.switch()
+        return Loaded([price / value], tags=["t"])
+
+    cache.set("price", 6)
+    loads = [("a", 1), ("b", 2), ("a", 3), ("c", 0)]
+    readers = [greenlet.greenlet(cache.get_or_load) for _ in loads]
+    for reader, (key, value) in zip(readers, loads, strict=True):
+        reader.switch(key, functools.partial(load, value))
+    assert [reader.switch() for reader in readers[:3]] == [[6], [3], [2]]
+    with pytest.raises(ZeroDivisionError):
+        readers[3].switch()
+    assert greenlet.greenlet(cache.get_or_load).switch("b", never, fresh=cache.flush()) == [3]
+    cache.invalidate("price")
+    assert cache.get("b") is None
+    with pytest.raises(TandemError, match="greenlet"):
+        greenlet.greenlet(cache.get_many_or_load).switch(["d"], never)
 
 
 def expire(cache):

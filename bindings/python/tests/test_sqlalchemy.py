@@ -31,6 +31,14 @@ def test_an_invalidation_waits_for_the_outermost_commit(cache, session):
     assert cache.get_many(["k", "tagged"]) == {}
 
 
+def test_a_savepoint_that_is_left_open_does_not_hide_the_commit(cache, session):
+    cache.set("k", 1)
+    with session.begin():
+        session.begin_nested()
+        invalidate_on_commit(session, cache, "k")
+    assert cache.get("k") is None
+
+
 @pytest.mark.parametrize("end", [Session.rollback, Session.close])
 def test_a_rollback_drops_it(cache, session, end):
     cache.set("k", 1)
