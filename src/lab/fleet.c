@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-enum { LOOKAHEAD = 8 };
+/* How many requests ahead memory is asked for. */
+enum { FAR = 16, NEAR = 8 };
 
 /* One key in N fills a cache of 1/N the size as all of them fill the whole. */
 static tandem_capacity scaled(tandem_capacity capacity, const tandem_facts *facts) {
@@ -14,17 +15,19 @@ bool tandem_fleet_start(tandem_fleet *fleet, const tandem_facts *facts,
                         const tandem_future *future) {
     const tandem_plan *plan = fleet->plan;
     tandem_capacity capacity = scaled(fleet->score.capacity, facts);
-    if (plan->l2_capacity.amount &&
-        !(fleet->l2 = tandem_tier_create("lru", scaled(plan->l2_capacity, facts), 1)))
-        return false;
+    if (plan->l2_capacity.amount) {
+        fleet->l2 = tandem_tier_create("lru", scaled(plan->l2_capacity, facts), 1);
+        if (!fleet->l2) return false;
+    }
     fleet->score.shards = 1;
     if (tandem_is_opt(fleet->score.policy))
         return (fleet->opt = tandem_opt_create(future, capacity, facts->instances)) != NULL;
-    if (!(fleet->tiers = (tandem_tier **)calloc(facts->instances, sizeof *fleet->tiers)))
-        return false;
+    fleet->tiers = (tandem_tier **)calloc(facts->instances, sizeof *fleet->tiers);
+    if (!fleet->tiers) return false;
     for (; fleet->instances < facts->instances; fleet->instances++) {
         tandem_tier *tier = tandem_tier_create(fleet->score.policy, capacity, plan->shards);
-        if (!(fleet->tiers[fleet->instances] = tier)) return false;
+        if (!tier) return false;
+        fleet->tiers[fleet->instances] = tier;
         fleet->score.shards = tandem_tier_shards(tier);
     }
     return true;
@@ -69,8 +72,10 @@ bool tandem_fleet_serve(tandem_fleet *fleet, const tandem_parcel *parcel) {
     const tandem_batch *batch = &parcel->batch;
     for (size_t i = 0; i < batch->count; i++) {
         const tandem_request *request = &batch->requests[i];
-        if (!fleet->opt && i + LOOKAHEAD < batch->count)
-            tandem_tier_prefetch(fleet->tiers[request[LOOKAHEAD].client], request[LOOKAHEAD].key);
+        if (!fleet->opt && i + FAR < batch->count) {
+            tandem_tier_prefetch_bucket(fleet->tiers[request[FAR].client], request[FAR].key);
+            tandem_tier_prefetch_entry(fleet->tiers[request[NEAR].client], request[NEAR].key);
+        }
         if (!serve(fleet, request, batch->tags, parcel->supplies[i])) return false;
     }
     return true;

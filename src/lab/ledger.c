@@ -3,8 +3,9 @@
 #include "lab/tier.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { FIRST_SLOTS = 1 << 10, MOST_BOUNDED_SLOTS = 1 << 20, LOOKAHEAD = 8 };
+enum { FIRST_SLOTS = 1 << 10, MOST_BOUNDED_SLOTS = 1 << 20, HUGE_PAGE = 2 << 20, LOOKAHEAD = 16 };
 
 static uint64_t id_of(uint64_t name, uint32_t instance) {
     return tandem_mix(name + (instance + 1) * UINT64_C(0x9e3779b97f4a7c15)) | UINT64_C(1) << 63;
@@ -19,9 +20,19 @@ static tandem_trail *slot_of(const tandem_trails *trails, uint64_t id) {
 
 static bool is_full(const tandem_trails *trails) { return trails->count >= trails->mask / 4 * 3; }
 
+/* Most of the time in a large table goes on page walks, unless its pages are huge. */
+static tandem_trail *create_slots(size_t count) {
+    size_t size = count * sizeof(tandem_trail);
+    if (size % HUGE_PAGE) return calloc(1, size);
+    tandem_trail *slots = aligned_alloc(HUGE_PAGE, size);
+    if (!slots) return NULL;
+    madvise(slots, size, MADV_HUGEPAGE);
+    return memset(slots, 0, size);
+}
+
 static bool grow(tandem_trails *trails) {
     size_t size = trails->slots ? (trails->mask + 1) * 2 : FIRST_SLOTS;
-    tandem_trails larger = {calloc(size, sizeof *larger.slots), trails->count, size - 1};
+    tandem_trails larger = {create_slots(size), trails->count, size - 1};
     if (!larger.slots) return false;
     for (size_t i = 0; trails->slots && i <= trails->mask; i++)
         if (trails->slots[i].id) *slot_of(&larger, trails->slots[i].id) = trails->slots[i];

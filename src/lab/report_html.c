@@ -4,8 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { WIDTH = 520, HEIGHT = 300, LEFT = 62, RIGHT = 492, TOP = 12, BOTTOM = 254 };
-enum { COLOURS = 5, INSET = 12, LABEL_WIDTH = 56, Y_STEPS = 5 };
+enum { COLOURS = 5, Y_STEPS = 5 };
+
+/* A chart, and the edges of its plot. */
+static const int WIDTH = 520, HEIGHT = 300, LEFT = 62, RIGHT = 492, TOP = 12, BOTTOM = 254;
+static const int INSET = 12, LABEL_WIDTH = 56;
 
 static const char head[] =
     "<!doctype html>\n<html lang='en'><meta charset='utf-8'>\n"
@@ -109,7 +112,7 @@ static void draw_level(const page *self, const char *class, double y) {
 
 static void draw_axes(const page *self, double top, const char *unit, bool bars) {
     for (int step = 0; step <= Y_STEPS; step++) {
-        double value = top * step / Y_STEPS, y = y_of(value, top);
+        double value = top * step / (double)Y_STEPS, y = y_of(value, top);
         draw_level(self, "", y);
         fprintf(self->out, "<text class='y' x='%d' y='%.1f'>%s%s</text>\n", LEFT - 8, y + 4,
                 tandem_say_number(value).text, unit);

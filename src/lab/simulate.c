@@ -57,7 +57,7 @@ static void plan_sweep(run *self) {
     double needed = (double)(in_bytes ? self->census.bytes : self->census.keys) * 1.1 *
                     facts->one_key_in / facts->instances;
     if (self->census.keys > MOST_SWEPT_ENTRIES)
-        needed *= MOST_SWEPT_ENTRIES / (double)self->census.keys / 1.2;
+        needed *= (double)MOST_SWEPT_ENTRIES / (double)self->census.keys / 1.2;
     tandem_capacity step = {in_bytes ? SMALLEST_SWEEP_BYTES : 1, in_bytes};
     size_t count = 0;
     for (bool enough = false; !enough; step.amount = step_after(step)) {
@@ -80,7 +80,8 @@ static bool start_jobs(run *self) {
     const tandem_plan *plan = self->plan;
     size_t count = plan->policy_count * self->capacity_count;
     self->facts = self->feed.traffic.facts;
-    if (!(self->fleets = tandem_calloc_lines(count * sizeof *self->fleets))) return false;
+    self->fleets = tandem_calloc_lines(count * sizeof *self->fleets);
+    if (!self->fleets) return false;
     self->fleet_count = count;
     for (size_t i = 0; i < count; i++) {
         tandem_fleet *fleet = &self->fleets[i];
@@ -89,9 +90,10 @@ static bool start_jobs(run *self) {
         fleet->score.capacity = self->capacities[i % self->capacity_count];
         if (!tandem_fleet_start(fleet, &self->facts, &self->future)) return false;
     }
-    if (self->feed.traffic.has_l2 && !plan->l2_capacity.amount &&
-        !(self->l2 = tandem_tier_create("lru", plan->l2_capacity, 1)))
-        return false;
+    if (self->feed.traffic.has_l2 && !plan->l2_capacity.amount) {
+        self->l2 = tandem_tier_create("lru", plan->l2_capacity, 1);
+        if (!self->l2) return false;
+    }
     return (self->belt = tandem_belt_start(count + 1, plan->threads, run_job, self)) != NULL;
 }
 

@@ -69,10 +69,32 @@ static tandem_label label_of(const uint64_t *tag) {
     return (tandem_label){{tag, sizeof *tag}, tandem_mix(*tag), TANDEM_NOT_A_TAG};
 }
 
-void tandem_tier_prefetch(tandem_tier *tier, uint64_t key) {
-    uint64_t hash = place_of(tier, &key).hash;
+TANDEM_ALWAYS_INLINE tandem_bucket *home_of(tandem_tier *tier, uint64_t hash) {
     tandem_table *table = tandem_local_shard(&tier->local, hash)->ranking.table;
-    __builtin_prefetch(&table->buckets[tandem_table_home(table, hash)]);
+    return &table->buckets[tandem_table_home(table, hash)];
+}
+
+void tandem_tier_prefetch_bucket(tandem_tier *tier, uint64_t key) {
+    __builtin_prefetch(home_of(tier, place_of(tier, &key).hash));
+}
+
+/* With no branch to mispredict: where nothing matches, the last slot is fetched for nothing. */
+void tandem_tier_prefetch_entry(tandem_tier *tier, uint64_t key) {
+    uint64_t hash = place_of(tier, &key).hash;
+    tandem_bucket *bucket = home_of(tier, hash);
+    uint64_t summary = atomic_load_explicit(&bucket->summary, memory_order_relaxed);
+    uint64_t matches = tandem_bucket_matches(summary, tandem_table_hint(hash));
+    uint32_t place = tandem_bucket_first(matches | UINT64_C(1) << (8 * TANDEM_BUCKET_SLOTS - 1));
+    __builtin_prefetch(atomic_load_explicit(&bucket->slots[place], memory_order_relaxed));
+}
+
+/* The next evictions will take the oldest of a queue, and write to the one after it. */
+TANDEM_ALWAYS_INLINE void prefetch_victims(const tandem_ranking *ranking) {
+    for (size_t i = 0; i < TANDEM_QUEUES; i++) {
+        if (ranking->queues[i].count < 2) continue;
+        const tandem_entry *oldest = tandem_table_at(ranking->table, ranking->queues[i].oldest);
+        __builtin_prefetch(tandem_table_at(ranking->table, oldest->newer));
+    }
 }
 
 /* As often as the library does, unless reads are so sparse that sweeping would be most of the work.
@@ -155,9 +177,11 @@ bool tandem_tier_fill(tandem_tier *tier, const tandem_request *request, const ui
         return status == TANDEM_LIMIT;
     }
     tier->has_mortals |= ends_ms != TANDEM_UNSET;
-    if (tandem_shard_store(tandem_local_shard(local, item.place.hash), &item.place, entry,
-                           tandem_local_shard_budget(local)))
+    tandem_shard *shard = tandem_local_shard(local, item.place.hash);
+    if (tandem_shard_store(shard, &item.place, entry, tandem_local_shard_budget(local))) {
+        prefetch_victims(&shard->ranking);
         return true;
+    }
     tandem_entry_destroy(entry, &local->commons.marks);
     return false;
 }

@@ -20,8 +20,9 @@ tandem_status tandem_tier_check(const char *policy, tandem_capacity capacity, ui
 /* What L1 charges for the entry of a request, its share of the table included. */
 uint64_t tandem_tier_cost(const tandem_request *request);
 
-/* Says that `key` is about to be read. */
-void tandem_tier_prefetch(tandem_tier *tier, uint64_t key);
+/* These say that `key` is about to be read: first for its bucket, and later for its entry. */
+void tandem_tier_prefetch_bucket(tandem_tier *tier, uint64_t key);
+void tandem_tier_prefetch_entry(tandem_tier *tier, uint64_t key);
 
 /* When the entry that answers a read expires; 0 for a miss. */
 uint64_t tandem_tier_read(tandem_tier *tier, const tandem_request *request);

@@ -41,15 +41,20 @@ const char *tandem_trace_name(const tandem_trace *trace) {
     return is_standard_input(trace) ? "standard input" : trace->path;
 }
 
-static bool has_extension(const char *path, const char *extension) {
-    const char *found = extension ? strcasestr(basename(path), extension) : NULL;
+const char *tandem_trace_short_name(const tandem_trace *trace) {
+    const char *slash = strrchr(trace->path, '/');
+    return slash ? slash + 1 : tandem_trace_name(trace);
+}
+
+static bool has_extension(const char *name, const char *extension) {
+    const char *found = extension ? strcasestr(name, extension) : NULL;
     return found && strchr(".", found[strlen(extension)]);
 }
 
 static const tandem_trace_format *format_of(const tandem_trace *trace) {
     for (const tandem_trace_format *format = tandem_trace_formats; format->name; format++)
         if (trace->format ? strcasecmp(trace->format, format->name) == 0
-                          : has_extension(trace->path, format->extension))
+                          : has_extension(tandem_trace_short_name(trace), format->extension))
             return format;
     return trace->format ? NULL : tandem_trace_formats;
 }

@@ -45,6 +45,7 @@ void tandem_trace_close(tandem_trace *trace);
 tandem_status tandem_trace_read(tandem_trace *trace, tandem_sink *sink);
 
 const char *tandem_trace_name(const tandem_trace *trace);
+const char *tandem_trace_short_name(const tandem_trace *trace); /* without its directory */
 
 /* Open for update, and already unlinked; or NULL, with errno. */
 FILE *tandem_temporary_file(void);

@@ -58,7 +58,7 @@ static tandem_text say_percent(uint64_t part, uint64_t whole) {
 }
 
 tandem_text tandem_say_source(const tandem_plan *plan) {
-    if (plan->trace.path) return tandem_say("%s", basename(tandem_trace_name(&plan->trace)));
+    if (plan->trace.path) return tandem_say("%s", tandem_trace_short_name(&plan->trace));
     return tandem_say("%s workload of %s, seed %" PRIu64, plan->workload.name,
                       say_count(plan->workload.keys, "key", "keys").text, plan->workload.seed);
 }

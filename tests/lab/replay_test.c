@@ -60,7 +60,7 @@ static void hollow_entries_hit_exactly_when_real_ones_do(void **state) {
 
 /* The position of the next read of `key`, or the end if a write comes first. */
 static size_t next_use(const tandem_batch *batch, size_t at, uint64_t key) {
-    while (++at < batch->count && batch->requests[at].key != key) continue;
+    for (at++; at < batch->count && batch->requests[at].key != key;) at++;
     return at < batch->count && batch->requests[at].verb == TANDEM_VERB_READ ? at : batch->count;
 }
 
@@ -104,8 +104,8 @@ static void the_census_stops_growing_and_still_counts_keys(void **state) {
         if (at == TANDEM_BATCH_REQUESTS - 1)
             assert_true(tandem_census_take(&census, &(tandem_plan){0}, 1, &parcel));
     }
-    assert_in_range(census.ledger.keys.count, 1, KEYS * 0.51);
-    assert_in_range(census.misses[TANDEM_CAUSE_COLD], KEYS * 0.995, KEYS * 1.005);
+    assert_in_range(census.ledger.keys.count, 1, KEYS / 2 + KEYS / 100);
+    assert_in_range(census.misses[TANDEM_CAUSE_COLD], KEYS - KEYS / 200, KEYS + KEYS / 200);
     tandem_ledger_free(&census.ledger);
 }
 
