@@ -68,6 +68,7 @@ static void receive(const test_proxy *proxy, proxy_link *link, int side) {
     static const char subscribe[] = "SUBSCRIBE\r\n";
     lane *from = &link->lanes[side];
     if (!has_room(from) || is_throttled(from)) return;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): it does not wait */
     ssize_t size = recv(from->fd, from->bytes, sizeof from->bytes, MSG_DONTWAIT);
     if (size <= 0) {
         from->ended = size == 0 || errno != EAGAIN;
