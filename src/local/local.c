@@ -29,15 +29,15 @@ tandem_status tandem_local_init(tandem_local *local, const tandem_local_settings
     local->shards = tandem_calloc_lines(count * sizeof *local->shards);
     local->tables = tandem_calloc_lines(count * sizeof *local->tables);
     while (local->shards && local->tables && ready < count &&
-           tandem_shard_init(&local->shards[ready], &local->commons, &local->tables[ready]))
+           tandem_shard_init(&local->shards[ready], &local->commons, &local->tables[ready])) {
+        local->shards[ready].ranking.max_count =
+            settings->max_entries / count + (ready < settings->max_entries % count);
         ready++;
+    }
     if (ready < count) {
         destroy_shards(local, ready);
         return tandem_no_memory();
     }
-    for (size_t i = 0; i < count; i++)
-        local->shards[i].ranking.max_count =
-            settings->max_entries / count + (i < settings->max_entries % count);
     local->shard_mask = count - 1;
     local->max_bytes = settings->max_bytes - count * sizeof *local->shards;
     local->max_staleness_ms = settings->max_staleness_ms;

@@ -146,7 +146,8 @@ static void farewell(tandem_ranking *ranking, tandem_entry *entry, uint64_t hash
         tandem_ghosts_add(entry->queue == MAIN ? &history->main_edge : &history->trial_edge, hash,
                           0);
     }
-    if (evicted ? entry->queue != MAIN : tandem_entry_shape(entry).uses > 0)
+    unsigned queue = entry->queue, uses = tandem_entry_shape(entry).uses;
+    if (evicted ? queue != MAIN : uses > 0)
         tandem_ghosts_add(&history->turned_away, hash, history->tick);
 }
 
