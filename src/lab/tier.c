@@ -8,6 +8,7 @@ enum { TABLE_BYTES_PER_ENTRY = 12, SWEEPS_PER_PASS = 10, ENTRIES_PER_READ_SWEPT 
 
 struct tandem_tier {
     tandem_local local;
+    tandem_item item; /* reused, since zeroing one would be a tenth of a miss */
     bool in_bytes;
     bool has_mortals; /* something may have died where only a sweep would find it */
     uint64_t swept_ms, reads_to_sweep;
@@ -88,15 +89,6 @@ void tandem_tier_prefetch_entry(tandem_tier *tier, uint64_t key) {
     __builtin_prefetch(atomic_load_explicit(&bucket->slots[place], memory_order_relaxed));
 }
 
-/* The next evictions will take the oldest of a queue, and write to the one after it. */
-TANDEM_ALWAYS_INLINE void prefetch_victims(const tandem_ranking *ranking) {
-    for (size_t i = 0; i < TANDEM_QUEUES; i++) {
-        if (ranking->queues[i].count < 2) continue;
-        const tandem_entry *oldest = tandem_table_at(ranking->table, ranking->queues[i].oldest);
-        __builtin_prefetch(tandem_table_at(ranking->table, oldest->newer));
-    }
-}
-
 /* As often as the library does, unless reads are so sparse that sweeping would be most of the work.
  */
 static void sweep(tandem_tier *tier, uint64_t now_ms) {
@@ -156,32 +148,29 @@ static tandem_status prepare_hollow(tandem_tier *tier, const tandem_item *item, 
 bool tandem_tier_fill(tandem_tier *tier, const tandem_request *request, const uint64_t *tags,
                       uint64_t ends_ms) {
     tandem_local *local = &tier->local;
-    uint64_t expires_ms = tandem_min(ends_ms, TANDEM_LATEST_EXPIRY_MS);
+    tandem_item *item = &tier->item;
+    item->place = place_of(tier, &request->key);
+    item->label_count = request->tag_count;
+    item->era = local->era;
     /* Every entry is proven here, so its age does not matter; this one takes no room to record. */
-    tandem_item item = {.place = place_of(tier, &request->key),
-                        .label_count = request->tag_count,
-                        .era = local->era,
-                        .began_ms = expires_ms,
-                        .made_ms = expires_ms,
-                        .expires_ms = expires_ms};
+    item->began_ms = item->made_ms = item->expires_ms =
+        tandem_min(ends_ms, TANDEM_LATEST_EXPIRY_MS);
     size_t size = tier->in_bytes ? (size_t)request->key_size + request->value_size : 0;
     size -= tandem_min(size, sizeof request->key);
     tandem_entry *entry = NULL;
     tandem_status status = TANDEM_LIMIT;
     if (!tier->in_bytes || request->value_size <= TANDEM_MAX_VALUE_SIZE)
         status = request->tag_count
-                     ? prepare_tagged(tier, item, size, tags + request->first_tag, &entry)
-                     : prepare_hollow(tier, &item, size, &entry);
+                     ? prepare_tagged(tier, *item, size, tags + request->first_tag, &entry)
+                     : prepare_hollow(tier, item, size, &entry);
     if (status != TANDEM_OK) {
-        tandem_local_remove(local, &item.place);
+        tandem_local_remove(local, &item->place);
         return status == TANDEM_LIMIT;
     }
     tier->has_mortals |= ends_ms != TANDEM_UNSET;
-    tandem_shard *shard = tandem_local_shard(local, item.place.hash);
-    if (tandem_shard_store(shard, &item.place, entry, tandem_local_shard_budget(local))) {
-        prefetch_victims(&shard->ranking);
+    tandem_shard *shard = tandem_local_shard(local, item->place.hash);
+    if (tandem_shard_store(shard, &item->place, entry, tandem_local_shard_budget(local)))
         return true;
-    }
     tandem_entry_destroy(entry, &local->commons.marks);
     return false;
 }
