@@ -31,11 +31,9 @@ static void look(rig *run, repeat_watch *watch, const test_server *server) {
         history_end(watch->wait,
                     members->type == REDIS_REPLY_ARRAY ? TANDEM_OK : TANDEM_UNAVAILABLE);
         repeat_watch_free(watch);
-        return;
-    }
-    watch->watched_ms += LOOK_EVERY_MS;
-    if (watch->watched_ms > PATIENCE_MS)
+    } else if (watch->watched_ms > PATIENCE_MS) {
         rig_give_up(run, "Repeats broken: one is due in Redis, but no worker makes it");
+    }
 }
 
 void watch_repeats(rig *run, repeat_watch *watch, int64_t duration_ms) {
@@ -43,4 +41,5 @@ void watch_repeats(rig *run, repeat_watch *watch, int64_t duration_ms) {
     const test_server *server = rig_primary(run, rig_slot_of(run, REPEATS_KEY));
     for (; now_ms() + LOOK_EVERY_MS < until_ms; sleep_ms(LOOK_EVERY_MS)) look(run, watch, server);
     sleep_past(until_ms);
+    if (watch->members) watch->watched_ms += duration_ms;
 }
