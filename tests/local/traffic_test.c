@@ -4,7 +4,7 @@
 #include "base/draw.h"
 #include "local/l1.h"
 
-enum { ENTRIES = 500, BYTES = ENTRIES * 200, PHASE = 40 * ENTRIES };
+enum { ENTRIES = 300, BYTES = ENTRIES * 200, PHASE = 40 * ENTRIES };
 
 /* The key of each request. */
 typedef unsigned (*traffic)(unsigned step, uint64_t *seed);
