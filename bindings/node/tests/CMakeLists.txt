@@ -13,4 +13,4 @@ endforeach()
 add_node_test(keyv_suite ../node_modules/.bin/vitest run --no-cache --pool=threads keyv.spec)
 add_node_test(install bash install.sh)
 # It builds the library again, so it starts first and does not hold up the end of the run.
-set_tests_properties(node.install PROPERTIES COST 100)
+set_tests_properties(node.install PROPERTIES COST 100 TIMEOUT 900)

@@ -19,7 +19,7 @@ export npm_config_prefer_offline=true npm_config_audit=false npm_config_fund=fal
 export CMAKE_BUILD_TYPE=None CMAKE_C_COMPILER_LAUNCHER=$work/launcher CCACHE_DIR=$work/ccache
 cat >launcher <<'EOF'
 #!/bin/sh
-CCACHE_BASEDIR=${PWD%/build/node/cmake*} exec ccache "$@"
+CCACHE_BASEDIR=${PWD%/build/node/cmake*} CCACHE_DEPEND=1 exec ccache "$@"
 EOF
 chmod +x launcher
 
