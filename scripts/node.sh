@@ -3,15 +3,17 @@
 
 node_tools=$PWD/bindings/node/node_modules/.bin
 
+has_current_node() {
+    has_command node && node --eval '
+        const [major, minor] = process.versions.node.split(".").map(Number);
+        process.exit(major > 20 || (major === 20 && minor >= 19) ? 0 : 1)'
+}
+
 # npm_install DIRECTORY: what its lock file lists, unless that is there. No package's scripts run.
 npm_install() {
     ! cmp --silent "$1/package-lock.json" "$1/node_modules/.installed" || return 0
-    has_command node || need_packages nodejs
+    has_current_node || die "the Node binding's tools need Node 20.19 or later: put one on PATH."
     need_packages npm
-    node --eval 'const [major, minor] = process.versions.node.split(".").map(Number);
-        process.exit(major > 20 || (major === 20 && minor >= 19) ? 0 : 1)' ||
-        die "the Node binding's tools need Node 20.19 or later, not $(node --version)." \
-            "Put a newer node first on PATH."
     say "installing with npm: $1"
     npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel=error >&2
     cp "$1/package-lock.json" "$1/node_modules/.installed"
@@ -19,6 +21,15 @@ npm_install() {
 
 # CMake builds and tests the addon once it finds the headers that this brings.
 need_node() { npm_install bindings/node; }
+
+# Debian 12 has Node 18, and all the rest builds and is tested there. The lint insists on Node.
+want_node() {
+    if has_current_node; then
+        need_node
+    else
+        say "leaving out the Node binding and its tests: they need Node 20.19 or later on PATH"
+    fi
+}
 
 # prettier OPTION
 prettier() {
