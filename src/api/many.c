@@ -35,6 +35,7 @@ static size_t take_plain_hits(tandem_engine *engine, const tandem_order *order) 
 
 tandem_status tandem_begin_order(tandem_cache *cache, const tandem_options *options,
                                  tandem_options *full, tandem_order *order) {
+    *full = (tandem_options)TANDEM_OPTIONS_INIT;
     tandem_status status = tandem_check_batch(order->keys, order->count, "keys");
     if (status == TANDEM_OK) status = tandem_check_batch(order->values, order->count, "values");
     if (status == TANDEM_OK) status = tandem_check_batch(order->statuses, order->count, "statuses");
