@@ -89,7 +89,8 @@ tandem_answer tandem_answer_at(const tandem_batch *batch, size_t index) {
 
 tandem_token tandem_token_in(const tandem_engine *engine, tandem_answer answer) {
     tandem_token token = {{0}};
-    if (answer.value && answer.value->len == TANDEM_INCARNATION_SIZE + sizeof token &&
+    if (answer.command && answer.value &&
+        answer.value->len == TANDEM_INCARNATION_SIZE + sizeof token &&
         tandem_is_from(engine, answer.command, answer.value->str))
         memcpy(&token, answer.value->str + TANDEM_INCARNATION_SIZE, sizeof token);
     return token;

@@ -55,7 +55,7 @@ event *actor_begin_invalidation(actor *self, tandem_target *target) {
 
 void invalidate_batch(actor *self, unsigned most) {
     tandem_target targets[MAX_BATCH];
-    event *calls[MAX_BATCH];
+    event *calls[MAX_BATCH] = {0};
     size_t count = 1 + draw(&self->random, most);
     for (size_t i = 0; i < count; i++) calls[i] = actor_begin_invalidation(self, &targets[i]);
     tandem_options options = TANDEM_OPTIONS_INIT;
