@@ -178,12 +178,12 @@ inline tandem_status fail(tandem_load *load, const std::exception_ptr &thrown) n
 
 /** Takes a string, a view or an optional one. */
 template <class Value> tandem_status give(load &target, const Value &value) {
-    if constexpr (std::is_convertible_v<const Value &, std::string_view>) {
+    if constexpr (std::is_same_v<Value, std::nullopt_t> || std::is_null_pointer_v<Value>) {
+        return TANDEM_NOT_FOUND;
+    } else if constexpr (std::is_convertible_v<const Value &, std::string_view>) {
         if constexpr (std::is_pointer_v<Value>)
             if (!value) return TANDEM_NOT_FOUND;
         return tandem_load_set_value(target.get(), bytes(value));
-    } else if constexpr (std::is_same_v<Value, std::nullopt_t>) {
-        return TANDEM_NOT_FOUND;
     } else {
         return value ? give(target, *value) : TANDEM_NOT_FOUND;
     }

@@ -58,6 +58,7 @@ void loaders_return_strings_views_or_nothing(void **) {
                 "v");
     assert_false(cache.get_or_load("none", [] { return tandem::result(); }).has_value());
     assert_false(cache.get_or_load("none", unwanted).has_value());
+    assert_false(cache.get_or_load("null", [] { return nullptr; }).has_value());
     assert_false(cache.get("absent").has_value());
 
     tandem::buffer first, second;
@@ -178,6 +179,18 @@ void a_copy_of_the_loader_refreshes_in_the_background(void **) {
     assert_int_equal(held.use_count(), 1);
 }
 
+void each_owner_keeps_its_cache_open(void **) {
+    auto open = [] { return tandem::cache(settings("outlived")); };
+    auto guard = open().guard("key");
+    assert_true(guard.end());
+    auto reserved = open().reserve("key").second;
+    if (reserved) reserved->fill("v");
+    assert_true(open().get("key") == "v");
+    auto build = open().open_filter().build(10, 0.01);
+    build.put("row");
+    build.publish(1h);
+}
+
 void a_filter_denies_absent_keys(void **) {
     tandem::cache cache(settings("filtered"));
     auto filter = cache.open_filter();
@@ -240,6 +253,7 @@ int main() {
         cmocka_unit_test(batches_load_only_their_misses),
         cmocka_unit_test(guards_and_reservations_end_with_their_scope),
         cmocka_unit_test(a_copy_of_the_loader_refreshes_in_the_background),
+        cmocka_unit_test(each_owner_keeps_its_cache_open),
         cmocka_unit_test(a_filter_denies_absent_keys),
         cmocka_unit_test(an_event_loop_drains_events),
         cmocka_unit_test(callbacks_may_throw_and_last_as_long_as_any_handle),
