@@ -41,6 +41,8 @@ extern bool was_used; /* since the last fork */
 /* Takes the GIL for a callback. False, with no exception, once the interpreter is exiting. */
 bool enter_python(PyGILState_STATE *state);
 void leave_python(PyGILState_STATE state);
+/* Takes the GIL for a callback of this thread's own call. If Python has ended, it never returns. */
+PyGILState_STATE reenter_python(void);
 bool is_in_callback(void);
 bool is_exiting(void);
 bool watch_forks(void);

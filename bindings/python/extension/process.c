@@ -13,6 +13,7 @@ bool was_used;
 static atomic_bool exiting;
 static atomic_size_t entering;
 static _Thread_local size_t callback_depth;
+static _Thread_local bool runs_the_exit;
 
 bool enter_python(PyGILState_STATE *state) {
     entering++;
@@ -26,6 +27,12 @@ bool enter_python(PyGILState_STATE *state) {
 void leave_python(PyGILState_STATE state) {
     PyGILState_Release(state);
     callback_depth--;
+}
+
+/* A daemon thread may come here while the library flushes, when there is no GIL left to take. */
+PyGILState_STATE reenter_python(void) {
+    while (!runs_the_exit && !Py_IsInitialized()) pause();
+    return PyGILState_Ensure();
 }
 
 bool is_in_callback(void) { return callback_depth != 0; }
@@ -42,6 +49,7 @@ bool watch_forks(void) { return !pthread_atfork(NULL, NULL, in_child) || PyErr_N
 
 static PyObject *stop_callbacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     exiting = true;
+    runs_the_exit = true;
     while (entering) WITHOUT_GIL(usleep(100));
     Py_RETURN_NONE;
 }

@@ -26,7 +26,7 @@ static tandem_status enter_job(errand *self, tandem_load *one, tandem_load *cons
                                size_t count) {
     PyGILState_STATE state;
     if (self && !self->context) {
-        state = PyGILState_Ensure();
+        state = reenter_python();
         tandem_status status = run_job(self, one, parts, count);
         PyGILState_Release(state);
         return status;
@@ -49,7 +49,7 @@ static tandem_status load_many(tandem_load *const *parts, size_t count, void *co
 static void *retain(void *context) {
     errand *kept = malloc(sizeof *kept);
     if (!kept) return NULL;
-    PyGILState_STATE state = PyGILState_Ensure();
+    PyGILState_STATE state = reenter_python();
     *kept = (errand){.job = ((errand *)context)->job, .context = PyContext_CopyCurrent()};
     if (kept->context) Py_INCREF(kept->job);
     PyGILState_Release(state);
@@ -70,7 +70,7 @@ static void release(void *context) {
 }
 
 static bool interrupted(void *Py_UNUSED(context)) {
-    PyGILState_STATE state = PyGILState_Ensure();
+    PyGILState_STATE state = reenter_python();
     bool has_raised = PyErr_Occurred() || PyErr_CheckSignals();
     PyGILState_Release(state);
     return has_raised;

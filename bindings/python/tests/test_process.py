@@ -54,6 +54,20 @@ def test_a_program_exits_while_redis_is_stalled(server, name, ending):
     assert "invalidations are lost" in done.stderr
 
 
+def test_a_daemon_thread_may_come_to_its_loader_after_python_has_ended(server, name):
+    """Its read times out while the library is still trying to deliver the invalidation."""
+    ending = f"""
+import os, signal
+os.kill({server.process.pid}, signal.SIGSTOP)
+cache.invalidate('queued')
+threading.Thread(target=cache.get_or_load, args=('k', int), daemon=True).start()
+time.sleep(0.02)"""
+    try:
+        run(python_command(OPENING + ending, name, server.url, 0.4), status=0)
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
 def test_ctrl_c_ends_a_program_that_awaits(server, name, cache):
     source = OPENING + "asyncio.run(cache.aget_or_load('k', lambda: print(flush=True) or "
     source += "asyncio.sleep(600)))"
