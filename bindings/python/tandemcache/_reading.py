@@ -140,7 +140,8 @@ async def aread(
     pumps = cache._family.pumps
     pump = pumps.find() or await pumps.open(cache)
     function, interpret, job = _plan(cache, subject, loader, is_batch)
-    background = options.get("background", True)
+    choice = options.get("background")
+    background = choice is None or choice
     status = INVALID
     try:
         answer = await pump.call(function, cache, (subject, options, job), job, background)

@@ -192,7 +192,7 @@ async def test_another_tasks_reads_are_not_tracked(cache):
         await cache.aget_or_load("self", lambda: cache.aget("self"))
 
 
-@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("background", [False, True, None])
 @on_a_loop
 async def test_an_expired_value_is_refreshed(connect, background):
     cache, info, ran = connect(stale_ttl=600), Info(), []
@@ -205,7 +205,7 @@ async def test_an_expired_value_is_refreshed(connect, background):
     await until(lambda: cache.get("k", info=info) and info.expired)
     assert await cache.aget_or_load("k", load, background=background) == "old"
     await until(lambda: cache.get("k") == "new")
-    assert (ran == [asyncio.current_task()]) != background
+    assert (ran == [asyncio.current_task()]) == (background is False)
 
 
 @on_a_loop
