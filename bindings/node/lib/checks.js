@@ -88,6 +88,12 @@ function codec(value, what) {
   return value;
 }
 
+/** Throws its reason if it has been aborted. @param {AbortSignal} value @param {string} what */
+function signal(value, what) {
+  if (typeof value?.throwIfAborted !== 'function') throw wrongType(what, 'an AbortSignal');
+  value.throwIfAborted();
+}
+
 module.exports = {
   LONGEST_SECONDS,
   wrongType,
@@ -101,4 +107,5 @@ module.exports = {
   callable,
   object,
   codec,
+  signal,
 };

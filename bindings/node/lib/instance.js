@@ -21,6 +21,13 @@ function warnOfErrors(level, message) {
 
 const closedError = () => new TandemError('CLOSED', 'the cache is closed');
 
+/** Those that wait for a cache to open. The library has not heard of them, so cannot report them. */
+let earlyWrites = 0;
+process.once('exit', () => {
+  if (!earlyWrites) return;
+  console.error(`tandemcache: ${earlyWrites} invalidations are lost: the cache was still opening`);
+});
+
 class Instance {
   /** Until it has opened, or failed to. Never rejects. @type {Promise<void> | undefined} */
   opening;
@@ -74,6 +81,13 @@ class Instance {
       this.#release();
     }
     this.opening = undefined;
+  }
+
+  /** Gives `opening` itself, so that a write still goes before a later close(). */
+  openingForWrites(count = 1) {
+    earlyWrites += count;
+    this.opening?.then(() => (earlyWrites -= count));
+    return this.opening;
   }
 
   #listen() {

@@ -103,10 +103,7 @@ const reading = {
     if (!id) throw checks.wrongType(what, 'from openFilter()');
     return id();
   },
-  signal(value, what) {
-    if (typeof value?.throwIfAborted !== 'function') throw checks.wrongType(what, 'an AbortSignal');
-    value.throwIfAborted();
-  },
+  signal: checks.signal,
   outer() {},
 };
 

@@ -55,6 +55,21 @@ function optionsToRetry(options, attempt) {
   return attempt ? { ...options, bypass: true } : options;
 }
 
+/**
+ * Opening may wait for a stalled Redis, which a read that is aborted must not.
+ * @param {Promise<void>} opening @param {Options} options @returns {Promise<void>}
+ */
+function untilOpen(opening, options) {
+  const signal = options?.signal;
+  if (signal === undefined) return opening;
+  checks.signal(signal, 'signal');
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    signal.addEventListener('abort', abort, { once: true });
+    opening.then(() => (signal.removeEventListener('abort', abort), resolve()));
+  });
+}
+
 /** @param {View} view @param {api.Key} key @param {Options} options */
 function peek(view, key, options) {
   checks.name(key, 'a key');
@@ -87,7 +102,7 @@ function awaitOne(view, key, loader, options) {
  */
 async function read(view, key, loader, options, attempt = 0) {
   checks.name(key, 'a key');
-  if (view.instance.opening) await view.instance.opening;
+  if (view.instance.opening) await untilOpen(view.instance.opening, options);
   const raw = check(
     native.read(view.id(), key, packRead(options), Load.outerOf(options), loader ? 1 : 0),
   );
@@ -164,7 +179,7 @@ function askMany(view, keys, loader, options) {
  */
 async function readMany(view, wanted, loader, options, attempt = 0) {
   const keys = checks.names(wanted, 'keys');
-  if (view.instance.opening) await view.instance.opening;
+  if (view.instance.opening) await untilOpen(view.instance.opening, options);
   const answers = await askMany(view, keys, loader, options);
   const found = new Map(keys.map((key, i) => [key, answers[i].value(view, key, options)]));
   const unreadable = keys.filter((key) => found.get(key) === UNREADABLE);

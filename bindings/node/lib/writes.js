@@ -3,7 +3,7 @@
 
 const { Call } = require('./call');
 const checks = require('./checks');
-const { native, reply, numbered, Field, Status, check } = require('./native');
+const { native, reply, numbered, Field, Status, TandemError, check } = require('./native');
 const { packSet, packWrite } = require('./options');
 const { encode } = require('./values');
 
@@ -21,7 +21,11 @@ const isAcknowledged = () => reply[Field.status] === Status.OK;
  * @returns {Promise<boolean[]>}
  */
 async function invalidate(view, targets, options) {
-  if (view.instance.opening) await view.instance.opening;
+  // One that is still opening has no handle yet, which the library would take for this cache.
+  if (targets.some(({ within }) => within?.instance.opening && within.instance !== view.instance)) {
+    throw new TandemError('INVALID', 'a target is within another cache');
+  }
+  if (view.instance.opening) await view.instance.openingForWrites(targets.length);
   const rest = Float64Array.from(
     targets.flatMap((it) => [it.kind, it.within?.id() ?? 0, it.version ?? 0]),
   );
@@ -74,7 +78,7 @@ async function set(view, key, value, options) {
     let { data, format } = encode(value, options?.codec ?? view.instance.codec);
     if (view.instance.opening) {
       if (typeof data !== 'string') data = Buffer.from(data);
-      await view.instance.opening;
+      await view.instance.openingForWrites();
     }
     check(native.set(view.id(), packSet(options), options?.position, key, data, format));
   } catch (error) {

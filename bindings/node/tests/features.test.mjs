@@ -39,6 +39,17 @@ test("each kind of invalidation reaches another instance's L1", async (t) => {
   }
 });
 
+test('a target within another cache is refused, even while that is opening', async (t) => {
+  const cache = new Cache('alone');
+  await cache.set('key', 1);
+  const within = instances(t, redis)();
+  const invalidate = () => cache.invalidateMany([{ all: true, within }]);
+  await assert.rejects(invalidate, /another cache/);
+  await within.ready();
+  await assert.rejects(invalidate, /another cache/);
+  assert.equal(await cache.get('key'), 1);
+});
+
 test('the options of a read reach the library', async (t) => {
   const cache = instances(t, redis)();
   await cache.getOrLoad('key', () => new Loaded('v', { version: 7 }));

@@ -64,6 +64,28 @@ test('aborting a waiter leaves the load alone', async (t) => {
   await assert.rejects(cache.get('key', { signal: AbortSignal.abort() }), { name: 'AbortError' });
 });
 
+test('a read is aborted while its cache is still opening', async (t) => {
+  const stalled = await new Redis().start();
+  stalled.freeze();
+  const cache = instances(t, stalled)();
+  t.after(() => stalled.stop());
+  const [controller, { signal: unused }] = [new AbortController(), new AbortController()];
+  const { signal } = controller;
+  const reads = [
+    cache.namespace('view').get('key', { signal }),
+    cache.getMany(['key'], { signal }),
+  ];
+  const patient = cache.getOrLoad('key', () => 1, { signal: unused });
+  controller.abort();
+  reads.push(cache.getOrLoad('key', unwanted, { signal }));
+  const aborted = Promise.all(reads.map((read) => assert.rejects(read, { name: 'AbortError' })));
+  const first = await Promise.race([cache.ready().then(() => 'open'), aborted.then(() => 'abort')]);
+  stalled.thaw();
+  assert.equal(first, 'abort');
+  assert.equal(await patient, 1);
+  assert.deepEqual(getEventListeners(unused, 'abort'), []);
+});
+
 test('a loader that never ends holds others only for waitTimeout', async (t) => {
   const [cache, loader] = [instances(t, redis)(), heldLoader()];
   const stuck = assert.rejects(cache.getOrLoad('key', loader), { code: 'CLOSED' });

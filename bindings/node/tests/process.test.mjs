@@ -51,6 +51,15 @@ test('a program exits with Redis stalled, and says what was lost', async (t) => 
   for (const { stderr } of await Promise.all(runs)) assert.match(stderr, /invalidations are lost/);
 });
 
+test('writes made while opening are sent before a close, or reported at an exit', async () => {
+  const writes = `cache.set('key', 1); cache.invalidateTag('tag');`;
+  const [closed, abrupt] = await Promise.all(
+    [endings.closed, endings.abrupt].map((ending) => run(program('early', writes + ending))),
+  );
+  assert.equal(closed.stderr, '');
+  assert.match(abrupt.stderr, /2 invalidations are lost/);
+});
+
 test('a loader that waits for nothing does not keep the process, or its lease', async (t) => {
   await run(program('stuck', `cache.getOrLoad('key', () => new Promise(() => {}));`));
   const cache = await open(t, 'stuck');
