@@ -59,7 +59,8 @@ static tandem_need check_late_tags(tandem_op *op, uint64_t now_ms) {
     tandem_span span = tandem_journal_since(journal, load->start.position);
     alive = alive && !tandem_journal_holds(journal, span, claim->engine->root_hash);
     for (size_t i = claim->declared; alive && i < claim->stamps.count; i++)
-        alive = !tandem_journal_holds(journal, span, claim->stamps.items[i].hash);
+        alive = tandem_stamps_kind(&claim->stamps, i) != TANDEM_KIND_TAG ||
+                !tandem_journal_holds(journal, span, claim->stamps.items[i].hash);
     return alive ? write_record(op, now_ms) : release(op, now_ms);
 }
 

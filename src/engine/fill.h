@@ -2,7 +2,7 @@
  *
  * Late tags get their tokens after the database was read, so those prove nothing alone. The fill
  * takes them, makes a round trip through the subscription, and goes on only if the session has been
- * unbroken since the loader began and has announced nothing that the value depends on. */
+ * unbroken since the loader began and has announced none of them. */
 #ifndef TANDEM_ENGINE_FILL_H
 #define TANDEM_ENGINE_FILL_H
 

@@ -50,6 +50,16 @@ TEST(an_inherited_tag_is_a_late_tag) {
     assert_false(redis_supplies(KEY_K));
 }
 
+TEST(the_echo_of_an_inner_keys_earlier_invalidation_does_not_stop_the_fill) {
+    stall(A);
+    invalidate(A, KEY_INNER);
+    sim_call *outer = LOAD(A);
+    READ(A, .name = KEY_INNER, .tags = WITH(TAG_T), .inside = outer);
+    resume(A);
+    finish(outer);
+    assert_true(redis_supplies(KEY_K));
+}
+
 TEST(the_outer_record_lists_the_inner_tokens) {
     READ(C, .name = KEY_INNER, .tags = WITH(TAG_T));
     trap *deletion = hold(B, "DEL t:t"), *deleted = hold_reply(B, "DEL t:t");
@@ -139,6 +149,7 @@ int main(void) {
         ON_BOTH(an_invalidation_reaches_the_entries_and_records_built_on_its_name),
         ON_BOTH(an_announcement_reaches_the_flights_built_on_its_key),
         ON_BOTH(an_inherited_tag_is_a_late_tag),
+        ON_BOTH(the_echo_of_an_inner_keys_earlier_invalidation_does_not_stop_the_fill),
         ON_CLUSTER(the_outer_record_lists_the_inner_tokens),
         ON_CLUSTER(the_outer_record_lists_the_inner_root),
         ON_BOTH(nothing_is_written_if_the_inner_read_had_no_tokens),
