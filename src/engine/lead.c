@@ -3,6 +3,8 @@
 #include "engine/guard.h"
 #include "engine/keep.h"
 #include "engine/read.h"
+#include "engine/scope.h"
+#include "local/lookup.h"
 #include "wire/scripts.h"
 
 /* Waiters are woken through the bus. They poll in case it is down, or the holder has died. */
@@ -102,10 +104,28 @@ static tandem_need take_record(tandem_op *op, uint64_t now_ms) {
                : TANDEM_NEED_REDIS;
 }
 
+static bool note_expiry(void *expires_ms, const tandem_sighting *entry) {
+    *(uint64_t *)expires_ms = entry->expires_ms;
+    return false;
+}
+
+/* A refresh may have waited to begin while another finished. With Redis, the record shows that. */
+static bool was_refreshed(const tandem_read *read, uint64_t now_ms) {
+    const tandem_ask *ask = &read->request.ask;
+    tandem_query query =
+        tandem_query_of(read->engine, ask, tandem_key_of(ask->scope, read->sought.name));
+    uint64_t expires_ms = 0;
+    tandem_local_get(&read->engine->local, &query, now_ms, &(tandem_buffer){0}, note_expiry,
+                     &expires_ms);
+    return now_ms < expires_ms;
+}
+
 static tandem_need ask_record(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
     tandem_start start = tandem_read_restart(read, now_ms);
     if (!read->engine->settings.has_redis) {
+        if (read->request.refreshes && was_refreshed(read, now_ms))
+            return tandem_read_end(read, TANDEM_MISS);
         read->met_guard = read->request.loads && tandem_is_guarded(read->engine, read->sought.name);
         return read->met_guard ? meet_guard(read, now_ms) : tandem_produce(op, now_ms);
     }
