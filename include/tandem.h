@@ -67,6 +67,9 @@ TANDEM_API const char *tandem_status_text(tandem_status status);
  * until the thread's next call. It never holds a password. */
 TANDEM_API const char *tandem_last_error(void);
 
+/** Sets what tandem_last_error() gives on this thread, for a library that is built on Tandem. */
+TANDEM_API void tandem_set_last_error(const char *message);
+
 /** The TANDEM_VERSION of the library that is running. */
 TANDEM_API const char *tandem_version(void);
 
@@ -485,60 +488,10 @@ TANDEM_API tandem_status tandem_write_begin(tandem_cache *cache, tandem_bytes ke
  * `options` may give the row's version, a position and repeat_after_ms. */
 TANDEM_API tandem_status tandem_write_end(tandem_guard *guard, const tandem_options *options);
 
-/* ---- Statistics ---- */
-
-/** Each statistic, with its meaning. A cache and its namespaces share them. */
-#define TANDEM_STATS(COUNTER, GAUGE)                                                               \
-    COUNTER(local_hits, "Reads answered by L1")                                                    \
-    COUNTER(redis_hits, "Reads answered by Redis")                                                 \
-    COUNTER(shared_hits, "Reads answered by another caller's read or load")                        \
-    COUNTER(stale_hits, "Hits, of any kind, on an expired value")                                  \
-    COUNTER(filtered, "Reads that a filter answered")                                              \
-    COUNTER(misses, "Reads that ran the loader, or returned TANDEM_MISS")                          \
-    COUNTER(loads, "Loaders run")                                                                  \
-    COUNTER(load_errors, "Loaders that failed")                                                    \
-    COUNTER(refreshes, "Loaders run for a value that was still being served")                      \
-    COUNTER(overloads, "Loads refused by the limits on loading")                                   \
-    COUNTER(uncacheable, "Loaded values not cached: past a limit, declined, guarded or outdated")  \
-    COUNTER(lease_waits, "Reads that waited on a lease in Redis")                                  \
-    COUNTER(wait_timeouts, "Waits that ended at wait_timeout_ms")                                  \
-    COUNTER(fills, "Values written to Redis")                                                      \
-    COUNTER(fills_dropped, "Values not written to Redis: invalidated meanwhile, or refused")       \
-    COUNTER(sets, "Calls to tandem_set")                                                           \
-    COUNTER(invalidations, "Invalidations made here, sets included")                               \
-    COUNTER(invalidations_queued, "Invalidations that had to be queued")                           \
-    COUNTER(invalidations_received, "Announcements heard, this instance's included")               \
-    COUNTER(queue_overflows, "Times that the retry queue became one clear")                        \
-    COUNTER(redis_errors, "Exchanges with Redis that failed or were refused")                      \
-    COUNTER(breaker_opens, "Times that the breaker began to skip a server")                        \
-    COUNTER(sessions, "Subscriptions made")                                                        \
-    COUNTER(local_evictions, "Live entries dropped from L1 to make room")                          \
-    COUNTER(local_reclaimed, "Expired or invalidated entries swept from L1")                       \
-    GAUGE(local_entries, "Entries in L1, dead ones not yet swept included")                        \
-    GAUGE(local_bytes, "Memory that L1 holds, overhead included")                                  \
-    GAUGE(queue_length, "Invalidations waiting to be retried")                                     \
-    GAUGE(subscribed, "1 while the subscription is up")                                            \
-    GAUGE(breakers_open, "Servers that are being skipped")
-
-typedef struct tandem_stats {
-    size_t size; /**< Set by tandem_get_stats(), so that fields can be added. */
-#define TANDEM_STAT_FIELD(name, help) uint64_t name;
-    TANDEM_STATS(TANDEM_STAT_FIELD, TANDEM_STAT_FIELD)
-#undef TANDEM_STAT_FIELD
-} tandem_stats;
-
-/** Fills the first `size` bytes of `stats`. C and C++ programs call tandem_get_stats(). */
-TANDEM_API void tandem_read_stats(tandem_cache *cache, tandem_stats *stats, size_t size);
-
-/** The statistics since the cache was opened. */
-static inline tandem_stats tandem_get_stats(tandem_cache *cache) {
-    tandem_stats stats;
-    tandem_read_stats(cache, &stats, sizeof stats);
-    return stats;
-}
-
 #ifdef __cplusplus
 }
 #endif
+
+#include <tandem/metrics.h>
 
 #endif

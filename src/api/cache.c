@@ -14,6 +14,7 @@ const char *tandem_version(void) { return TANDEM_VERSION; }
 static void destroy_core(tandem_core *core) {
     tandem_tape_close(core->tape);
     tandem_runtime_destroy(&core->runtime);
+    free(core->name);
     free(core);
 }
 
@@ -24,6 +25,8 @@ static tandem_status start_core(tandem_core *core, const tandem_config *config,
     core->close_timeout_ms =
         tandem_min(tandem_max(patience_ms, SHORTEST_CLOSE_MS), LONGEST_CLOSE_MS);
     core->handles = 1;
+    core->name = strdup(config->name);
+    if (!core->name) return tandem_no_memory();
     tandem_status status = tandem_tape_open(config, &core->runtime.engine, settings, &core->tape);
     if (status == TANDEM_OK) status = tandem_runtime_init(&core->runtime, config, *settings);
     if (status == TANDEM_OK) status = tandem_tape_start(core->tape);

@@ -8,6 +8,7 @@
  * every filter, guard, reservation and tandem_async of theirs. */
 typedef struct tandem_core {
     tandem_runtime runtime;
+    char *name;
     struct tandem_tape *tape; /* NULL unless it captures */
     _Atomic size_t handles;
     uint64_t close_timeout_ms;

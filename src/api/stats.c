@@ -5,6 +5,7 @@ static void read_all(tandem_runtime *runtime, tandem_stats *stats) {
     tandem_engine *engine = &runtime->engine;
     tandem_report_read(&engine->report, stats);
     tandem_local_read_stats(&engine->local, stats);
+    stats->local_max_bytes = engine->local.max_bytes;
     stats->queue_length = engine->queue.length;
     stats->subscribed = engine->session.id != 0;
     for (const tandem_node *node = runtime->client.pool.nodes; node; node = node->next)
