@@ -5,7 +5,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(tandem VERSION ${version} LANGUAGES C
         DESCRIPTION "A two-tier cache, in process and in Redis, kept right by invalidation")
 
-option(TANDEM_BUILD_CLI "Build the tandem command" ${PROJECT_IS_TOP_LEVEL})
+option(TANDEM_BUILD_CLI "Build the tandem command and libtandem-feeds" ${PROJECT_IS_TOP_LEVEL})
 option(TANDEM_BUILD_TESTS "Build the tests" OFF)
 option(TANDEM_BUILD_DEMO "Build the demo" OFF)
 option(TANDEM_BUILD_BENCH "Build the benchmarks" OFF)
@@ -21,6 +21,7 @@ add_subdirectory(src)
 include(cmake/install.cmake)
 
 if(TANDEM_BUILD_CLI)
+    add_subdirectory(src/feeds)
     add_subdirectory(src/lab)
     add_subdirectory(src/cli)
 endif()

@@ -3,15 +3,17 @@
 
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev
-    libarchive-dev libcsv-dev libjansson-dev) # the last three are for the tandem command
+    libarchive-dev libcsv-dev libjansson-dev # from this line on, for the command and the feeds
+    libpq-dev libmariadb-dev libsqlite3-dev librdkafka-dev librabbitmq-dev libcurl4-openssl-dev
+    libmicrohttpd-dev libyaml-dev)
 demo_packages=(libsqlite3-dev libarchive-dev)
-test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev libpq-dev g++ git jq xz-utils openssl)
+test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev g++ git jq xz-utils openssl)
 python_packages=(python3 python3-dev python3-venv)
 # Not redis-server: that package starts a system service on port 6379. See put_redis_on_path.
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
 all_packages=("${library_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}"
-    "${redis_packages[@]}" "${python_packages[@]}" ccache postgresql)
+    "${redis_packages[@]}" "${python_packages[@]}" ccache postgresql mariadb-server-core)
 
 has_command() { command -v "$1" >/dev/null; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null; }
@@ -35,6 +37,13 @@ is_present() {
     liblua5.1-0-dev) has_module lua5.1 ;;
     libcsv-dev) has_header csv.h ;;
     libjansson-dev) has_module jansson ;;
+    libcurl4-openssl-dev) has_module libcurl ;;
+    libmariadb-dev) has_module libmariadb ;;
+    libmicrohttpd-dev) has_module libmicrohttpd ;;
+    librabbitmq-dev) has_module librabbitmq ;;
+    librdkafka-dev) has_module rdkafka ;;
+    libyaml-dev) has_module yaml-0.1 ;;
+    mariadb-server-core) has_command mariadbd || [[ -x /usr/sbin/mariadbd ]] ;;
     libpq-dev) has_module libpq ;;
     postgresql) has_command initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
     libsqlite3-dev) has_module sqlite3 ;;
@@ -94,6 +103,24 @@ need_packages() {
     else
         die "install your system's equivalents of these Debian packages: ${missing[*]}"
     fi
+}
+
+# unpack_packages PACKAGE...: puts their files under build/servers/debian, without what they depend
+# on. It is for packages that would start a system service if they were installed.
+unpack_packages() {
+    local package debs tree=$PWD/build/servers/debian
+    for package; do
+        [[ ! -e $tree/$package.unpacked ]] || continue
+        has_command apt-get || die "the tests need Debian's package $package, and apt-get to get it"
+        say "unpacking $package in build/servers"
+        debs=$(mktemp -d)
+        (cd "$debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package") >&2 ||
+            die "apt-get could not download $package. Run apt-get update, and try again."
+        mkdir -p "$tree"
+        dpkg-deb --extract "$debs"/*.deb "$tree"
+        rm -r "$debs"
+        touch "$tree/$package.unpacked"
+    done
 }
 
 # Debian's redis-tools holds the whole server as redis-check-rdb: it acts on the name it is run by.

@@ -1,0 +1,36 @@
+# libtandem-feeds, shared and static. It reaches the cache through libtandem's public API alone, and
+# has its own hidden copy of the helpers in src/base that it uses.
+set(TANDEM_FEEDS_MODULES libpq libmariadb sqlite3 rdkafka librabbitmq libcurl libmicrohttpd
+    yaml-0.1 jansson liburiparser)
+pkg_check_modules(tandem_feeds_linked IMPORTED_TARGET ${TANDEM_FEEDS_MODULES})
+if(NOT tandem_feeds_linked_FOUND)
+    message(FATAL_ERROR
+        "libtandem-feeds needs clients for databases and brokers. On Debian or Ubuntu:\n"
+        "  apt-get install libpq-dev libmariadb-dev libsqlite3-dev librdkafka-dev librabbitmq-dev "
+        "libcurl4-openssl-dev libmicrohttpd-dev libyaml-dev libjansson-dev\n"
+        "To build only libtandem, pass -DTANDEM_BUILD_CLI=OFF.")
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(tandem_feeds_objects OBJECT ${sources})
+target_link_libraries(tandem_feeds_objects PRIVATE tandem_private PkgConfig::tandem_feeds_linked)
+
+add_library(tandem_feeds_base STATIC ../base/bytes.c ../base/clock.c ../base/error.c ../base/hash.c
+            ../base/random.c)
+target_link_libraries(tandem_feeds_base PRIVATE tandem_private)
+set_target_properties(tandem_feeds_objects tandem_feeds_base PROPERTIES C_VISIBILITY_PRESET hidden
+                      POSITION_INDEPENDENT_CODE ON)
+
+add_library(tandem_feeds SHARED $<TARGET_OBJECTS:tandem_feeds_objects>)
+target_link_libraries(tandem_feeds PUBLIC tandem PRIVATE $<TARGET_FILE:tandem_feeds_base>
+                      PkgConfig::tandem_feeds_linked Threads::Threads m)
+add_dependencies(tandem_feeds tandem_feeds_base)
+target_link_options(tandem_feeds PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(tandem_feeds PROPERTIES OUTPUT_NAME tandem-feeds EXPORT_NAME feeds
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      INSTALL_RPATH $ORIGIN)
+add_library(tandem::feeds ALIAS tandem_feeds)
+
+# For the tandem command, and for tests of the parts behind the public API.
+add_library(tandem_feeds_static STATIC $<TARGET_OBJECTS:tandem_feeds_objects>)
+target_link_libraries(tandem_feeds_static PUBLIC tandem_internal PkgConfig::tandem_feeds_linked)

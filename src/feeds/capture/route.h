@@ -1,0 +1,14 @@
+/* Takes a row change through the rules to the courier. */
+#ifndef TANDEM_FEEDS_CAPTURE_ROUTE_H
+#define TANDEM_FEEDS_CAPTURE_ROUTE_H
+
+#include "feeds/core/stream.h"
+
+#include <tandem/feeds/rules.h>
+
+/* The commit must be visible to readers. `committed_us` is as in tandem_delivery. It counts the
+ * change, and counts and logs any widening. */
+tandem_status tandem_route_change(tandem_stream *stream, const tandem_rules *rules,
+                                  const tandem_change *change, int64_t committed_us);
+
+#endif

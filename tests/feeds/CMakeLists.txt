@@ -1,0 +1,17 @@
+# libtandem-feeds. Each *_test.c tests parts of it, with no server. Each test_*.py runs the tandem
+# command against real servers: see conftest.py.
+if(NOT TARGET tandem_feeds)
+    return()
+endif()
+
+tandem_add_folder_tests(feeds tandem_feeds_static)
+
+find_package(Python 3.11 COMPONENTS Interpreter REQUIRED)
+file(GLOB tests CONFIGURE_DEPENDS test_*.py)
+foreach(test IN LISTS tests)
+    get_filename_component(name ${test} NAME_WE)
+    string(REPLACE test_ feeds_ name ${name})
+    add_test(NAME ${name} COMMAND Python::Interpreter -B -m pytest ${test})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600
+                         ENVIRONMENT TANDEM_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
