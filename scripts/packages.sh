@@ -13,7 +13,8 @@ python_packages=(python3 python3-dev python3-venv)
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
 all_packages=("${library_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}"
-    "${redis_packages[@]}" "${python_packages[@]}" ccache postgresql mariadb-server-core)
+    "${redis_packages[@]}" "${python_packages[@]}" ccache postgresql mariadb-server-core
+    mariadb-client-core)
 
 has_command() { command -v "$1" >/dev/null; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null; }
@@ -44,6 +45,7 @@ is_present() {
     librdkafka-dev) has_module rdkafka ;;
     libyaml-dev) has_module yaml-0.1 ;;
     mariadb-server-core) has_command mariadbd || [[ -x /usr/sbin/mariadbd ]] ;;
+    mariadb-client-core) has_command my_print_defaults ;; # mariadb-install-db runs it
     libpq-dev) has_module libpq ;;
     postgresql) has_command initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
     libsqlite3-dev) has_module sqlite3 ;;

@@ -13,6 +13,15 @@ from_conda() {
     touch "$servers_dir/$1/installed"
 }
 
+# Debian has no MySQL. Without it the tests say that they skipped it, and run on MariaDB.
+want_mysql() {
+    if has_command micromamba; then
+        from_conda mysql-server
+    else
+        say "skipping the tests on MySQL, which micromamba would install"
+    fi
+}
+
 command_test-servers() {
     local server
     (($#)) || set -- redis valkey
