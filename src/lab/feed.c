@@ -1,5 +1,7 @@
 #include "lab/feed.h"
 
+#include "lab/tier.h"
+
 /* An entry's clock ends after 34 years, so a wild time in a trace stops at half of that. */
 #define LATEST_MS (UINT64_C(1) << 39)
 
@@ -71,6 +73,7 @@ static bool complete(tandem_feed *feed, tandem_request *request) {
             return false;
         request->verb = TANDEM_VERB_READ;
     }
+    request->hash = tandem_tier_hash(request->key);
     request->time_ms = time_of(feed, request->time_ms);
     request->client = instance_of(feed, request->client);
     if (!request->key_size) request->key_size = USUAL_KEY_SIZE;

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* How many requests ahead memory is asked for. */
-enum { FAR = 16, NEAR = 8 };
-
 /* One key in N fills a cache of 1/N the size as all of them fill the whole. */
 static tandem_capacity scaled(tandem_capacity capacity, const tandem_facts *facts) {
     capacity.amount = tandem_max((capacity.amount + facts->one_key_in / 2) / facts->one_key_in, 1);
@@ -72,10 +69,8 @@ bool tandem_fleet_serve(tandem_fleet *fleet, const tandem_parcel *parcel) {
     const tandem_batch *batch = &parcel->batch;
     for (size_t i = 0; i < batch->count; i++) {
         const tandem_request *request = &batch->requests[i];
-        if (!fleet->opt && i + FAR < batch->count) {
-            tandem_tier_prefetch_bucket(fleet->tiers[request[FAR].client], request[FAR].key);
-            tandem_tier_prefetch_entry(fleet->tiers[request[NEAR].client], request[NEAR].key);
-        }
+        if (!fleet->opt && i + TANDEM_TIER_LOOKAHEAD < batch->count)
+            tandem_tier_prefetch(fleet->tiers, request);
         if (!serve(fleet, request, batch->tags, parcel->supplies[i])) return false;
     }
     return true;

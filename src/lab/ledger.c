@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { FIRST_SLOTS = 1 << 10, MOST_BOUNDED_SLOTS = 1 << 20, HUGE_PAGE = 2 << 20, LOOKAHEAD = 16 };
+enum { FIRST_SLOTS = 1 << 10, MOST_BOUNDED_SLOTS = 1 << 20, HUGE_PAGE = 2 << 20, LOOKAHEAD = 32 };
 
 static uint64_t id_of(uint64_t name, uint32_t instance) {
     return tandem_mix(name + (instance + 1) * UINT64_C(0x9e3779b97f4a7c15)) | UINT64_C(1) << 63;
@@ -100,15 +100,20 @@ static bool is_dead(const tandem_ledger *ledger, const tandem_trail *trail,
     return trail->epoch <= ledger->cleared_epoch;
 }
 
+/* Two lines, since a trail may straddle them, and a search often goes on to the next trails. */
+TANDEM_ALWAYS_INLINE void prefetch(const tandem_ledger *ledger, uint64_t id) {
+    const tandem_trails *keys = &ledger->keys;
+    size_t slot = follows(ledger, id) ? id & keys->mask : 0;
+    __builtin_prefetch(&keys->slots[slot]);
+    __builtin_prefetch(&keys->slots[(slot + 2) & keys->mask].note);
+}
+
 /* Applies the request at `index` if it is a write. Returns the trail of a read that is followed. */
 static tandem_trail *visit(tandem_ledger *ledger, const tandem_batch *batch, size_t index,
                            uint32_t instances) {
     const tandem_request *request = &batch->requests[index];
-    if (ledger->keys.slots && index + LOOKAHEAD < batch->count) {
-        uint64_t ahead = id_of(request[LOOKAHEAD].key, request[LOOKAHEAD].client);
-        if (follows(ledger, ahead))
-            __builtin_prefetch(&ledger->keys.slots[ahead & ledger->keys.mask]);
-    }
+    if (ledger->keys.slots && index + LOOKAHEAD < batch->count)
+        prefetch(ledger, id_of(request[LOOKAHEAD].key, request[LOOKAHEAD].client));
     if (request->verb != TANDEM_VERB_READ) {
         note_write(ledger, request, instances);
         return NULL;

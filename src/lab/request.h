@@ -15,6 +15,7 @@ typedef enum tandem_verb {
 
 typedef struct tandem_request {
     uint64_t key;
+    uint64_t hash;       /* set by the feed: L1's, of `key` */
     uint64_t time_ms;    /* from any origin; in a batch, from the first request and never falling */
     uint32_t value_size; /* 0 if unknown */
     uint32_t ttl_ms;     /* 0 if unknown */

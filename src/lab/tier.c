@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define SEED tandem_mix(1)
+
 enum { TABLE_BYTES_PER_ENTRY = 12, SWEEPS_PER_PASS = 10, ENTRIES_PER_READ_SWEPT = 8 };
 
 struct tandem_tier {
@@ -33,7 +35,7 @@ tandem_tier *tandem_tier_create(const char *policy, tandem_capacity capacity, ui
                                       .shard_count = shards,
                                       .one_thread = true,
                                       .policy = tandem_policy_named(policy),
-                                      .seed = tandem_mix(1)};
+                                      .seed = SEED};
     if (capacity.in_bytes)
         settings.max_bytes =
             tandem_max(capacity.amount, tandem_max(shards, 1) * TANDEM_SMALLEST_SHARD_BYTES);
@@ -62,8 +64,13 @@ uint64_t tandem_tier_cost(const tandem_request *request) {
            TABLE_BYTES_PER_ENTRY;
 }
 
-TANDEM_ALWAYS_INLINE tandem_place place_of(const tandem_tier *tier, const uint64_t *key) {
-    return tandem_place_of(&tier->local.commons, NULL, (tandem_bytes){key, sizeof *key});
+uint64_t tandem_tier_hash(uint64_t key) {
+    const tandem_commons commons = {.seed = SEED};
+    return tandem_place_of(&commons, NULL, (tandem_bytes){&key, sizeof key}).hash;
+}
+
+TANDEM_ALWAYS_INLINE tandem_place place_of(const tandem_request *request) {
+    return (tandem_place){NULL, {&request->key, sizeof request->key}, request->hash};
 }
 
 static tandem_label label_of(const uint64_t *tag) {
@@ -75,18 +82,23 @@ TANDEM_ALWAYS_INLINE tandem_bucket *home_of(tandem_tier *tier, uint64_t hash) {
     return &table->buckets[tandem_table_home(table, hash)];
 }
 
-void tandem_tier_prefetch_bucket(tandem_tier *tier, uint64_t key) {
-    __builtin_prefetch(home_of(tier, place_of(tier, &key).hash));
-}
-
-/* With no branch to mispredict: where nothing matches, the last slot is fetched for nothing. */
-void tandem_tier_prefetch_entry(tandem_tier *tier, uint64_t key) {
-    uint64_t hash = place_of(tier, &key).hash;
+/* With no branch to mispredict: where nothing matches, the bucket is asked for again. Not an empty
+ * slot's NULL, which no TLB holds, so that each prefetch of it would walk the page tables. */
+TANDEM_ALWAYS_INLINE void prefetch_entry(tandem_tier *tier, uint64_t hash) {
     tandem_bucket *bucket = home_of(tier, hash);
     uint64_t summary = atomic_load_explicit(&bucket->summary, memory_order_relaxed);
     uint64_t matches = tandem_bucket_matches(summary, tandem_table_hint(hash));
     uint32_t place = tandem_bucket_first(matches | UINT64_C(1) << (8 * TANDEM_BUCKET_SLOTS - 1));
-    __builtin_prefetch(atomic_load_explicit(&bucket->slots[place], memory_order_relaxed));
+    const void *targets[] = {bucket,
+                             atomic_load_explicit(&bucket->slots[place], memory_order_relaxed)};
+    __builtin_prefetch(targets[matches != 0]);
+}
+
+void tandem_tier_prefetch(tandem_tier *const *tiers, const tandem_request *request) {
+    const tandem_request *far = request + TANDEM_TIER_LOOKAHEAD;
+    const tandem_request *near = request + TANDEM_TIER_LOOKAHEAD / 2;
+    __builtin_prefetch(home_of(tiers[far->client], far->hash));
+    prefetch_entry(tiers[near->client], near->hash);
 }
 
 /* As often as the library does, unless reads are so sparse that sweeping would be most of the work.
@@ -107,7 +119,7 @@ static void sweep(tandem_tier *tier, uint64_t now_ms) {
 uint64_t tandem_tier_read(tandem_tier *tier, const tandem_request *request) {
     if (tier->has_mortals) sweep(tier, request->time_ms);
     tandem_local *local = &tier->local;
-    tandem_query query = {.place = place_of(tier, &request->key)};
+    tandem_query query = {.place = place_of(request)};
     tandem_shard *shard = tandem_local_shard(local, query.place.hash);
     uint32_t slot = tandem_shard_find(shard, &query.place);
     if (slot == TANDEM_NO_SLOT) return 0;
@@ -149,7 +161,7 @@ bool tandem_tier_fill(tandem_tier *tier, const tandem_request *request, const ui
                       uint64_t ends_ms) {
     tandem_local *local = &tier->local;
     tandem_item *item = &tier->item;
-    item->place = place_of(tier, &request->key);
+    item->place = place_of(request);
     item->label_count = request->tag_count;
     item->era = local->era;
     /* Every entry is proven here, so its age does not matter; this one takes no room to record. */
@@ -176,7 +188,7 @@ bool tandem_tier_fill(tandem_tier *tier, const tandem_request *request, const ui
 }
 
 void tandem_tier_drop(tandem_tier *tier, const tandem_request *request) {
-    tandem_place place = place_of(tier, &request->key);
+    tandem_place place = place_of(request);
     tandem_label label = label_of(&request->key);
     tier->has_mortals |= request->verb > TANDEM_VERB_INVALIDATE;
     if (request->verb == TANDEM_VERB_CLEAR)

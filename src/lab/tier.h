@@ -20,9 +20,13 @@ tandem_status tandem_tier_check(const char *policy, tandem_capacity capacity, ui
 /* What L1 charges for the entry of a request, its share of the table included. */
 uint64_t tandem_tier_cost(const tandem_request *request);
 
-/* These say that `key` is about to be read: first for its bucket, and later for its entry. */
-void tandem_tier_prefetch_bucket(tandem_tier *tier, uint64_t key);
-void tandem_tier_prefetch_entry(tandem_tier *tier, uint64_t key);
+/* The same in every tier, so it is taken once, by the thread that reads the trace. */
+uint64_t tandem_tier_hash(uint64_t key);
+
+/* Asks for the memory that the requests after this one will need, each in its instance's tier.
+ * At least TANDEM_TIER_LOOKAHEAD must follow it. */
+#define TANDEM_TIER_LOOKAHEAD 16
+void tandem_tier_prefetch(tandem_tier *const *tiers, const tandem_request *request);
 
 /* When the entry that answers a read expires; 0 for a miss. */
 uint64_t tandem_tier_read(tandem_tier *tier, const tandem_request *request);

@@ -48,6 +48,7 @@ static void hollow_entries_hit_exactly_when_real_ones_do(void **state) {
     tandem_generator generator = traffic(5000, 0);
     for (uint64_t i = 0, tag; i < 30000; i++) {
         tandem_request request = tandem_generator_next(&generator, &tag);
+        request.hash = tandem_tier_hash(request.key);
         request.key_size = 8;
         request.value_size = (uint32_t)(tandem_mix(request.key) % 1000);
         bool hit = tandem_tier_read(tier, &request);
