@@ -5,6 +5,7 @@
 #ifndef TANDEM_FEEDS_H
 #define TANDEM_FEEDS_H
 
+#include <tandem/feeds/capture.h>
 #include <tandem/feeds/event.h>
 #include <tandem/feeds/worker.h>
 
