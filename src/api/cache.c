@@ -25,6 +25,7 @@ static tandem_status start_core(tandem_core *core, const tandem_config *config,
     core->close_timeout_ms =
         tandem_min(tandem_max(patience_ms, SHORTEST_CLOSE_MS), LONGEST_CLOSE_MS);
     core->handles = 1;
+    core->runtime.read_stats = tandem_runtime_stats;
     core->name = strdup(config->name);
     if (!core->name) return tandem_no_memory();
     tandem_status status = tandem_tape_open(config, &core->runtime.engine, settings, &core->tape);
@@ -37,7 +38,7 @@ static tandem_status start_core(tandem_core *core, const tandem_config *config,
     return status;
 }
 
-tandem_status tandem_open(const tandem_config *config, tandem_cache **cache) {
+tandem_status tandem_open_as(const tandem_config *config, bool is_passive, tandem_cache **cache) {
     if (!cache) return tandem_check_pointer(cache, "cache");
     *cache = NULL;
     tandem_config full;
@@ -48,6 +49,7 @@ tandem_status tandem_open(const tandem_config *config, tandem_cache **cache) {
     TANDEM_UNCANCELLABLE;
     tandem_cache *opened = calloc(1, sizeof *opened);
     if (opened) opened->core = tandem_calloc_lines(sizeof *opened->core);
+    if (opened && opened->core) opened->core->runtime.is_passive = is_passive;
     status =
         opened && opened->core ? start_core(opened->core, &full, &settings) : tandem_no_memory();
     if (status == TANDEM_OK) {
@@ -58,6 +60,10 @@ tandem_status tandem_open(const tandem_config *config, tandem_cache **cache) {
         free(opened);
     }
     return status;
+}
+
+tandem_status tandem_open(const tandem_config *config, tandem_cache **cache) {
+    return tandem_open_as(config, false, cache);
 }
 
 tandem_status tandem_namespace(tandem_cache *parent, tandem_bytes name, tandem_cache **view) {

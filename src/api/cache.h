@@ -35,6 +35,12 @@ static inline tandem_core *tandem_core_retain(tandem_core *core) {
     return core;
 }
 
+/* tandem_open(); but a passive cache does no I/O yet, and has no threads: see runtime.h. */
+tandem_status tandem_open_as(const tandem_config *config, bool is_passive, tandem_cache **cache);
+
+/* `stats` must be zeroed. */
+void tandem_runtime_stats(tandem_runtime *runtime, tandem_stats *stats);
+
 /* On a user's thread. The last flushes and closes it, and returns as tandem_close() does. */
 tandem_status tandem_core_release(tandem_core *core);
 

@@ -1,7 +1,7 @@
 /* Reading the statistics. */
 #include "api/cache.h"
 
-static void read_all(tandem_runtime *runtime, tandem_stats *stats) {
+void tandem_runtime_stats(tandem_runtime *runtime, tandem_stats *stats) {
     tandem_engine *engine = &runtime->engine;
     tandem_report_read(&engine->report, stats);
     tandem_local_read_stats(&engine->local, stats);
@@ -15,7 +15,7 @@ static void read_all(tandem_runtime *runtime, tandem_stats *stats) {
 void tandem_read_stats(tandem_cache *cache, tandem_stats *stats, size_t size) {
     if (!stats) return;
     tandem_stats all = {.size = tandem_min(size, sizeof all)};
-    if (cache) read_all(&cache->core->runtime, &all);
+    if (cache) tandem_runtime_stats(&cache->core->runtime, &all);
     memset(stats, 0, size);
     memcpy(stats, &all, all.size);
 }

@@ -1,5 +1,6 @@
 #include "drivers/bus.h"
 
+#include "drivers/subscribe.h"
 #include "engine/session.h"
 
 #include <poll.h>
@@ -26,17 +27,13 @@ static void finish_trips(tandem_bus *bus, uint64_t trips) {
     tandem_bell_ring(bus->trip_bell);
 }
 
-static bool is(const redisReply *word, const char *text) {
-    return tandem_bytes_equal(tandem_reply_bytes(word), tandem_str(text));
-}
-
 static tandem_status take(listener *session, const redisReply *reply) {
     tandem_bus *bus = session->bus;
-    const redisReply *kind = tandem_reply_element(reply, 0, REDIS_REPLY_STRING);
-    if (is(kind, "message") || is(kind, "smessage")) {
-        tandem_session_hear(bus->engine,
-                            tandem_reply_bytes(tandem_reply_element(reply, 2, REDIS_REPLY_STRING)));
-    } else if (is(kind, "pong") && session->awaits_pong) {
+    tandem_bytes message;
+    tandem_push push = tandem_push_of(reply, &message);
+    if (push == TANDEM_PUSH_MESSAGE) {
+        tandem_session_hear(bus->engine, message);
+    } else if (push == TANDEM_PUSH_PONG && session->awaits_pong) {
         session->awaits_pong = false;
         tandem_session_confirm(bus->engine, session->sent.heartbeat_ms);
         /* A fill on another shard may rest on this trip. Should this node turn out to have been

@@ -31,8 +31,11 @@ static tandem_status begin_session(tandem_monitor *monitor, uint64_t began_ms) {
     tandem_client *client = monitor->topology.client;
     uint64_t generation = client->pool.generation;
     tandem_connection *connection;
-    tandem_status status =
-        tandem_subscribe(monitor->engine, client, monitor->topology.watched, &connection);
+    tandem_bytes channel = tandem_builder_bytes(&monitor->engine->channel);
+    /* The channel's name stands in for a key: it has the cache's prefix, and the right slot. */
+    tandem_status status = tandem_check_rights(monitor->engine, client, channel);
+    if (status == TANDEM_OK)
+        status = tandem_subscribe(monitor->engine, client, monitor->topology.watched, &connection);
     if (status != TANDEM_OK) return status;
     status = watch_root(monitor);
     if (status == TANDEM_OK && generation != client->pool.generation)
@@ -105,10 +108,13 @@ static void *run(void *argument) {
             backoff_ms = 0;
         else if (!monitor->stops)
             sleep_until(monitor, back_off(monitor, &backoff_ms));
-        if (monitor->stops) return NULL;
+        if (monitor->stops) break;
         began_ms = tandem_now_ms();
         tandem_monitor_beat(monitor);
+        tandem_presence_report(&monitor->presence, monitor->complaint);
     }
+    tandem_presence_leave(&monitor->presence);
+    return NULL;
 }
 
 tandem_status tandem_monitor_init(tandem_monitor *monitor, tandem_engine *engine,
@@ -117,6 +123,7 @@ tandem_status tandem_monitor_init(tandem_monitor *monitor, tandem_engine *engine
     monitor->bus = bus;
     monitor->topology.client = client;
     monitor->topology.watched_slot = tandem_slot_of(tandem_builder_bytes(&engine->channel));
+    tandem_presence_init(&monitor->presence, engine, &monitor->topology);
     return tandem_bell_open(&monitor->bell);
 }
 

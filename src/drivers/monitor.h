@@ -4,12 +4,13 @@
 #define TANDEM_DRIVERS_MONITOR_H
 
 #include "drivers/bus.h"
-#include "redis/topology.h"
+#include "drivers/presence.h"
 
 typedef struct tandem_monitor {
     tandem_engine *engine;
     tandem_bus *bus;
     tandem_topology topology;
+    tandem_presence presence;
     tandem_bell bell; /* ring it for an early heartbeat */
     pthread_t thread;
     bool started;

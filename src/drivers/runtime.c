@@ -5,6 +5,7 @@
 #include "drivers/monitor.h"
 #include "engine/later.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 typedef struct tandem_workers {
@@ -27,6 +28,12 @@ static void spawn(tandem_engine *engine, tandem_op *op) {
     op->destroy(op);
 }
 
+static void sign(tandem_engine *engine) {
+    struct utsname system = {0};
+    uname(&system);
+    tandem_engine_sign(engine, system.nodename, (uint64_t)getpid());
+}
+
 tandem_status tandem_runtime_init(tandem_runtime *runtime, const tandem_config *config,
                                   tandem_settings settings) {
     tandem_engine *engine = &runtime->engine;
@@ -40,6 +47,7 @@ tandem_status tandem_runtime_init(tandem_runtime *runtime, const tandem_config *
     settings.database = runtime->client.pool.url.database;
     if (status == TANDEM_OK) status = tandem_engine_init(engine, &settings);
     runtime->has_engine = status == TANDEM_OK;
+    sign(engine);
     return status;
 }
 
@@ -92,6 +100,7 @@ static tandem_status start_workers(tandem_runtime *runtime, bool strict) {
 }
 
 tandem_status tandem_runtime_start(tandem_runtime *runtime, bool strict) {
+    if (runtime->is_passive) return TANDEM_OK;
     pthread_mutex_lock(&runtime->start_lock);
     tandem_status status = runtime->workers ? TANDEM_OK : start_workers(runtime, strict);
     pthread_mutex_unlock(&runtime->start_lock);
@@ -123,6 +132,7 @@ void tandem_runtime_at_fork(tandem_runtime *runtime, tandem_fork_phase phase) {
         abandon_workers(runtime);
         reseed(&runtime->engine.random);
         reseed(&runtime->client.random);
+        sign(&runtime->engine);
     }
     tandem_engine_at_fork(&runtime->engine, phase);
     if (runtime->has_client) tandem_pool_at_fork(&runtime->client.pool, phase);

@@ -17,6 +17,9 @@ typedef struct tandem_runtime {
     _Atomic(struct tandem_workers *) workers; /* NULL until they have started */
     struct tandem_workers *inherited;         /* a parent's: never used, and never freed */
     bool has_engine, has_client;
+    /* It never starts threads: nothing subscribes, retries or reports unless its owner does. */
+    bool is_passive;
+    void (*read_stats)(struct tandem_runtime *runtime, tandem_stats *stats); /* or NULL */
 } tandem_runtime;
 
 /* `runtime` must be zeroed. Destroy it afterwards, whatever this returns. Does no I/O, and takes

@@ -17,12 +17,11 @@ static tandem_status judge_rights(const tandem_engine *engine, const tandem_batc
                        engine->prefix.buffer.data);
 }
 
-/* The channel's name stands in for a key: it has the cache's prefix, and the right slot. */
-static tandem_status check_rights(tandem_engine *engine, tandem_client *client) {
+tandem_status tandem_check_rights(tandem_engine *engine, tandem_client *client, tandem_bytes key) {
     tandem_bytes channel = tandem_builder_bytes(&engine->channel);
     tandem_batch batch = {.sharded = engine->sharded};
     tandem_batch_script(&batch, &tandem_script_rights, 1);
-    tandem_batch_key(&batch, &channel, 1);
+    tandem_batch_key(&batch, &key, 1);
     tandem_batch_argument(&batch, channel);
     tandem_batch_argument(&batch, tandem_str(batch.sharded ? "S" : ""));
     tandem_client_run(client, &batch, TANDEM_FOR_PROBE);
@@ -45,11 +44,20 @@ static tandem_status send_subscribe(const tandem_engine *engine, tandem_link *li
 
 tandem_status tandem_subscribe(tandem_engine *engine, tandem_client *client, tandem_node *node,
                                tandem_connection **connection) {
-    tandem_status status = check_rights(engine, client);
-    if (status == TANDEM_OK)
-        status = tandem_pool_acquire(&client->pool, node, TANDEM_FOR_PROBE, connection);
+    tandem_status status = tandem_pool_acquire(&client->pool, node, TANDEM_FOR_PROBE, connection);
     if (status != TANDEM_OK) return status;
     status = send_subscribe(engine, &(*connection)->link);
     if (status != TANDEM_OK) tandem_pool_discard(&client->pool, *connection);
     return status;
+}
+
+static bool is(const redisReply *word, const char *text) {
+    return tandem_bytes_equal(tandem_reply_bytes(word), tandem_str(text));
+}
+
+tandem_push tandem_push_of(const redisReply *reply, tandem_bytes *message) {
+    const redisReply *kind = tandem_reply_element(reply, 0, REDIS_REPLY_STRING);
+    *message = tandem_reply_bytes(tandem_reply_element(reply, 2, REDIS_REPLY_STRING));
+    if (is(kind, "message") || is(kind, "smessage")) return TANDEM_PUSH_MESSAGE;
+    return is(kind, "pong") ? TANDEM_PUSH_PONG : TANDEM_PUSH_OTHER;
 }

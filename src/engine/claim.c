@@ -34,21 +34,24 @@ void tandem_claim_free(tandem_claim *claim) {
     tandem_builder_free(&claim->name);
 }
 
-/* The lease on a refresh is named after the record, so it need not be freed once that is gone. */
-void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch) {
-    tandem_bytes name = tandem_claim_name(claim);
-    if (claim->refreshes) {
-        char digits[TANDEM_DECIMAL_SIZE];
-        tandem_bytes head = {claim->refreshed, sizeof claim->refreshed};
-        tandem_bytes parts[] = {tandem_builder_bytes(&claim->engine->prefix),
-                                {&(char){TANDEM_KIND_REFRESH}, 1},
-                                tandem_decimal(tandem_record_checksum(head), digits),
-                                tandem_bytes_after(name, 1)};
-        tandem_batch_key(batch, parts, TANDEM_COUNT(parts));
-    } else {
+static void add_lease_key(const tandem_claim *claim, tandem_batch *batch) {
+    tandem_bytes name = tandem_claim_name(claim),
+                 head = {claim->refreshed, sizeof claim->refreshed};
+    if (claim->refreshes)
+        tandem_add_refresh_key(claim->engine, batch, name, head);
+    else
         tandem_add_record_key(claim->engine, batch, name);
-    }
-    tandem_batch_argument(batch, (tandem_bytes){&claim->lease, sizeof claim->lease});
+}
+
+void tandem_claim_add_value(const tandem_claim *claim, tandem_batch *batch) {
+    tandem_bytes parts[] = {{&claim->lease, sizeof claim->lease},
+                            tandem_str(claim->engine->process.text)};
+    tandem_batch_joined(batch, parts, TANDEM_COUNT(parts));
+}
+
+void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch) {
+    add_lease_key(claim, batch);
+    tandem_claim_add_value(claim, batch);
 }
 
 static void draw_lease(tandem_claim *claim) {
@@ -141,7 +144,8 @@ uint64_t tandem_life(tandem_engine *engine, uint64_t ttl_ms, bool not_found) {
 
 void tandem_claim_release(const tandem_claim *claim, tandem_batch *batch) {
     tandem_batch_script(batch, &tandem_script_fill, 1);
-    tandem_claim_add_lease(claim, batch);
+    add_lease_key(claim, batch);
+    tandem_batch_argument(batch, (tandem_bytes){&claim->lease, sizeof claim->lease});
 }
 
 void tandem_claim_erase(const tandem_claim *claim, tandem_batch *batch) {

@@ -52,7 +52,8 @@ static inline uint64_t tandem_claim_stamp_life(const tandem_claim *claim) {
     return claim->ttl_ms + claim->stale_ttl_ms + TANDEM_LEASE_MS;
 }
 
-/* Adds two arguments: the key that holds the lease, and the lease. */
+/* Adds the lease as Redis is to hold it, with its holder. The second adds its key first. */
+void tandem_claim_add_value(const tandem_claim *claim, tandem_batch *batch);
 void tandem_claim_add_lease(const tandem_claim *claim, tandem_batch *batch);
 
 /* Draws a new lease, and starts `batch` with the commands that obtain the stamps anew. */

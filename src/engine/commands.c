@@ -20,14 +20,26 @@ void tandem_add_stamp_key(const tandem_engine *engine, tandem_batch *batch, tand
     tandem_add_key_as(engine, batch, kind == TANDEM_KIND_KEY ? TANDEM_KIND_KEY_STAMP : kind, name);
 }
 
+/* It is named after the record, so it need not be freed once that is gone. */
+void tandem_add_refresh_key(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name,
+                            tandem_bytes head) {
+    char digits[TANDEM_DECIMAL_SIZE];
+    tandem_bytes parts[] = {tandem_builder_bytes(&engine->prefix),
+                            {&(char){TANDEM_KIND_REFRESH}, 1},
+                            tandem_decimal(tandem_record_checksum(head), digits),
+                            tandem_bytes_after(name, 1)};
+    tandem_batch_key(batch, parts, TANDEM_COUNT(parts));
+}
+
 /* MGET even for one key: GET would fail on a key of another type. */
 void tandem_add_to_mget(tandem_batch *batch) {
     if (batch->sharded || !batch->count) tandem_batch_command(batch, "MGET");
 }
 
-void tandem_add_message(tandem_batch *batch, tandem_bytes attributes, tandem_kind kind,
-                        tandem_bytes name) {
+void tandem_add_message(const tandem_engine *engine, tandem_batch *batch, tandem_bytes attributes,
+                        tandem_kind kind, tandem_bytes name) {
     tandem_bytes parts[] = {{&(char){TANDEM_MESSAGE_VERSION}, 1},
+                            tandem_str(engine->signature),
                             attributes,
                             {&(char){(char)kind}, 1},
                             tandem_bytes_after(name, 1)};
@@ -38,7 +50,7 @@ void tandem_announce(const tandem_engine *engine, tandem_batch *batch, tandem_by
                      tandem_kind kind, tandem_bytes name) {
     tandem_batch_command(batch, batch->sharded ? "SPUBLISH" : "PUBLISH");
     tandem_batch_key(batch, (tandem_bytes[]){tandem_builder_bytes(&engine->channel)}, 1);
-    tandem_add_message(batch, attributes, kind, name);
+    tandem_add_message(engine, batch, attributes, kind, name);
 }
 
 void tandem_extend_stamp(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name,

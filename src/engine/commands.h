@@ -12,12 +12,16 @@ void tandem_add_stamp_key(const tandem_engine *engine, tandem_batch *batch, tand
 void tandem_add_key_as(const tandem_engine *engine, tandem_batch *batch, tandem_kind kind,
                        tandem_bytes name);
 
+/* Or that of the lease on refreshing the name's record, which starts with `head`. */
+void tandem_add_refresh_key(const tandem_engine *engine, tandem_batch *batch, tandem_bytes name,
+                            tandem_bytes head);
+
 /* Call before adding each key to be read; tandem_answer_at() gives what it holds. */
 void tandem_add_to_mget(tandem_batch *batch);
 
 /* Adds the argument that announces `name`, as being of `kind`, with encoded attributes. */
-void tandem_add_message(tandem_batch *batch, tandem_bytes attributes, tandem_kind kind,
-                        tandem_bytes name);
+void tandem_add_message(const tandem_engine *engine, tandem_batch *batch, tandem_bytes attributes,
+                        tandem_kind kind, tandem_bytes name);
 
 /* Adds a command that publishes that. */
 void tandem_announce(const tandem_engine *engine, tandem_batch *batch, tandem_bytes attributes,

@@ -58,6 +58,11 @@ void tandem_engine_destroy(tandem_engine *engine) {
     tandem_local_destroy(&engine->local);
 }
 
+void tandem_engine_sign(tandem_engine *engine, const char *host, uint64_t pid) {
+    engine->process = tandem_wire_process(host, pid);
+    tandem_wire_signature(engine->signature, &engine->process);
+}
+
 void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase) {
     if (phase == TANDEM_FORK_CHILD) {
         pthread_mutex_init(&engine->journal.lock, NULL); /* it changes only under apply_lock */

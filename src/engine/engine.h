@@ -13,6 +13,7 @@
 #include "engine/queue.h"
 #include "local/local.h"
 #include "wire/capture.h"
+#include "wire/message.h"
 
 /* A lease outlives its holder by this long at most. */
 #define TANDEM_LEASE_MS 3000
@@ -50,6 +51,8 @@ typedef struct tandem_engine {
     tandem_settings settings;
     tandem_random random;
     tandem_builder prefix, channel;
+    tandem_process_name process;           /* empty until tandem_engine_sign() */
+    char signature[TANDEM_SIGNATURE_SIZE]; /* that, as its announcements have it */
     uint64_t root_hash;
     _Atomic bool sharded; /* Redis is a Cluster */
 
@@ -102,6 +105,9 @@ typedef struct tandem_engine {
  * is nothing to destroy. */
 tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *settings);
 void tandem_engine_destroy(tandem_engine *engine);
+
+/* Names the process in its announcements and leases. No operation may be running. */
+void tandem_engine_sign(tandem_engine *engine, const char *host, uint64_t pid);
 
 /* A child forgets its parent's flights, leases and session. It must also seed `random` anew. */
 void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase);

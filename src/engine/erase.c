@@ -105,12 +105,12 @@ static void add_script(const tandem_erase *erase, tandem_batch *batch, tandem_by
     if (has_record) tandem_add_record_key(engine, batch, name);
     if (alone) tandem_add_stamp_key(engine, batch, name);
     tandem_batch_argument(batch, alone ? tandem_builder_bytes(&engine->channel) : tandem_str(""));
-    tandem_add_message(batch, tandem_builder_bytes(&erase->attributes), tandem_name_kind(name),
-                       name);
+    tandem_add_message(engine, batch, tandem_builder_bytes(&erase->attributes),
+                       tandem_name_kind(name), name);
     if (!has_record) return;
     tandem_batch_argument(batch, tandem_str("1"));
     if (!seizes(erase)) return;
-    tandem_batch_argument(batch, (tandem_bytes){&erase->claim->lease, sizeof(tandem_lease)});
+    tandem_claim_add_value(erase->claim, batch);
     tandem_batch_number(batch, TANDEM_LEASE_MS);
 }
 
@@ -151,11 +151,17 @@ static void add_commands(const tandem_erase *erase, tandem_batch *batch, tandem_
     }
 }
 
+static void encode_attributes(tandem_erase *erase, bool sharded) {
+    tandem_attributes attributes = {.position = erase->position,
+                                    .repeats = erase->repeat_after_ms != 0,
+                                    .early = sharded && erase->round == ANNOUNCE_BEFORE};
+    erase->attributes.buffer.size = 0;
+    tandem_wire_attributes(&erase->attributes, attributes);
+}
+
 bool tandem_erase_next(tandem_erase *erase, tandem_batch *batch, uint64_t now_ms) {
-    if (erase->round == PREPARE)
-        tandem_wire_attributes(&erase->attributes,
-                               (tandem_attributes){erase->position, erase->repeat_after_ms != 0});
     for (; erase->names.count && erase->round < ROUNDS; erase->round++) {
+        encode_attributes(erase, batch->sharded);
         if (seizes(erase)) tandem_claim_begin(erase->claim, batch, now_ms);
         for (size_t i = 0; i < erase->names.count; i++) {
             tandem_erasure *each = &erase->each[i];

@@ -309,6 +309,14 @@ static tandem_connection *take_connection(tandem_pool *pool, tandem_node *node) 
     return connection;
 }
 
+tandem_connection *tandem_pool_take_idle(tandem_pool *pool, tandem_node *node) {
+    pthread_mutex_lock(&pool->lock);
+    tandem_connection *taken = node->idle ? take_connection(pool, node) : NULL;
+    pthread_mutex_unlock(&pool->lock);
+    if (taken) taken->role = TANDEM_FOR_PROBE;
+    return taken;
+}
+
 tandem_status tandem_pool_acquire(tandem_pool *pool, tandem_node *node, tandem_role role,
                                   tandem_connection **connection) {
     pthread_mutex_lock(&pool->lock);

@@ -89,6 +89,9 @@ tandem_node *tandem_pool_peer(tandem_pool *pool, const tandem_node *from, tandem
 tandem_status tandem_pool_acquire(tandem_pool *pool, tandem_node *node, tandem_role role,
                                   tandem_connection **connection);
 
+/* An idle connection, as for a probe, or NULL. Never waits. */
+tandem_connection *tandem_pool_take_idle(tandem_pool *pool, tandem_node *node);
+
 /* Takes a connection back, with how its use ended. After an error it is closed, the failure is
  * counted, and the node is named in the message. Returns true instead of counting if the server had
  * only closed an old connection, so that a new one is worth trying. */

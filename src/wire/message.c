@@ -1,6 +1,8 @@
 #include "wire/message.h"
 
-enum { POSITION = 'p', REPEATS = 'r', LONGEST_SIZE_DIGITS = 4 };
+#include <stdio.h>
+
+enum { POSITION = 'p', REPEATS = 'r', EARLY = 'e', SENDER = 's', LONGEST_SIZE_DIGITS = 4 };
 
 static void add_attribute(tandem_builder *out, char letter, tandem_bytes value) {
     tandem_builder_add(out, (tandem_bytes){(char[]){'+', letter}, 2});
@@ -12,6 +14,13 @@ static void add_attribute(tandem_builder *out, char letter, tandem_bytes value) 
 void tandem_wire_attributes(tandem_builder *out, tandem_attributes attributes) {
     if (attributes.position.size) add_attribute(out, POSITION, attributes.position);
     if (attributes.repeats) add_attribute(out, REPEATS, tandem_str(""));
+    if (attributes.early) add_attribute(out, EARLY, tandem_str(""));
+}
+
+void tandem_wire_signature(char signature[TANDEM_SIGNATURE_SIZE],
+                           const tandem_process_name *sender) {
+    (void)snprintf(signature, TANDEM_SIGNATURE_SIZE, "+%c%u:%s", SENDER,
+                   (unsigned char)strlen(sender->text), sender->text);
 }
 
 /* Takes the attribute at the start of `rest`. */
@@ -24,6 +33,8 @@ static bool take_attribute(tandem_bytes *rest, tandem_attributes *attributes) {
     if (at == 2 || at == rest->size || text[at] != ':' || size >= rest->size - at) return false;
     if (text[1] == POSITION && size <= TANDEM_MAX_POSITION_SIZE)
         attributes->position = (tandem_bytes){text + at + 1, size};
+    if (text[1] == SENDER) attributes->sender = (tandem_bytes){text + at + 1, size};
+    attributes->early |= text[1] == EARLY;
     attributes->repeats |= text[1] == REPEATS;
     *rest = tandem_bytes_after(*rest, at + 1 + size);
     return true;

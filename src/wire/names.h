@@ -32,6 +32,7 @@ typedef enum tandem_kind {
     TANDEM_KIND_REFRESH = 'f',    /* the lease on refreshing one record */
     TANDEM_KIND_FILTER = 'B',     /* a namespace's filter */
     TANDEM_KIND_FILTER_LOG = 'A', /* what has been added to it while one is being built */
+    TANDEM_KIND_ROSTER = 'i',     /* the instances that are running, or the report of one */
 } tandem_kind;
 
 static inline bool tandem_kind_has_stamp(tandem_kind kind) {

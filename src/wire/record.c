@@ -4,6 +4,7 @@
 #include "wire/names.h"
 
 #include <endian.h>
+#include <stdlib.h>
 
 /* Where each field of the header starts. Numbers are little-endian. */
 enum {
@@ -37,6 +38,27 @@ tandem_lease tandem_lease_of(const tandem_token *token) {
     memcpy(lease.bytes + 2, token, sizeof *token);
     lease.bytes[sizeof lease - 1] = '0';
     return lease;
+}
+
+bool tandem_lease_parse(tandem_bytes value, tandem_bytes *holder, bool *is_awaited) {
+    if (value.size < sizeof(tandem_lease) || !tandem_bytes_start_with(value, tandem_str("TL")))
+        return false;
+    char flag = ((const char *)value.data)[sizeof(tandem_lease) - 1];
+    *holder = tandem_bytes_after(value, sizeof(tandem_lease));
+    *is_awaited = flag == '1';
+    return flag == '0' || flag == '1';
+}
+
+size_t tandem_guard_count(tandem_bytes value, uint64_t now_ms) {
+    enum { END_DIGITS = 15, HOLDER_SIZE = TANDEM_TOKEN_SIZE + END_DIGITS };
+    if (!tandem_bytes_start_with(value, tandem_str("TG"))) return 0;
+    size_t count = 0;
+    for (size_t at = 2; at + HOLDER_SIZE <= value.size; at += HOLDER_SIZE) {
+        char digits[END_DIGITS + 1] = "";
+        memcpy(digits, (const char *)value.data + at + TANDEM_TOKEN_SIZE, END_DIGITS);
+        count += strtoull(digits, NULL, 10) > now_ms;
+    }
+    return count;
 }
 
 void tandem_record_add_stamp(tandem_builder *stamps, tandem_bytes name, const tandem_token *token) {
@@ -102,6 +124,8 @@ static uint64_t peek(tandem_bytes start, size_t field) {
 uint64_t tandem_record_checksum(tandem_bytes head) { return peek(head, CHECKSUM); }
 
 uint64_t tandem_record_version(tandem_bytes header) { return peek(header, VERSION); }
+
+uint32_t tandem_record_schema(tandem_bytes header) { return (uint32_t)peek(header, SCHEMA); }
 
 bool tandem_record_parse(tandem_bytes bytes, tandem_bytes key_name, tandem_record *record) {
     const char *in = bytes.data;

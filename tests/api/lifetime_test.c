@@ -181,8 +181,9 @@ static void every_redis_key_expires_and_no_stamp_before_its_record(void **state)
     for (size_t i = 0; i < keys->elements; i++) {
         const char *key = keys->element[i]->str;
         assert_memory_equal(key, "shop:", 5);
+        bool is_brief = strstr(key, "brief") || strstr(key, ":@i"); /* or the roster */
         assert_in_range(server_run(f->redis, "PTTL %s", key),
-                        strstr(key, "brief") ? 1 : DAY_MS - DAY_MS / 10 - NEVER_MS, 7 * DAY_MS);
+                        is_brief ? 1 : DAY_MS - DAY_MS / 10 - NEVER_MS, 7 * DAY_MS);
     }
     freeReplyObject(keys);
 }

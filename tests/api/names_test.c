@@ -89,10 +89,10 @@ static void a_tag_or_a_clear_deletes_one_redis_key_however_much_it_covers(void *
     tandem_cache *cache = open_cache(f), *view = open_view(f, cache, tandem_str("lists"));
     for (int i = 0; i < 100; i++) read_bytes(view, numbered("key", i), filler(1), TAGGED("tag"));
     flush(cache);
-    long long keys = server_run(f->redis, "DBSIZE");
+    long long keys = server_run(f->redis, "KEYS shop:@[^i]*");
     assert_ok(tandem_invalidate_tag(cache, tandem_str("tag")));
     assert_ok(tandem_clear(view));
-    assert_int_equal(server_run(f->redis, "DBSIZE"), keys - 2);
+    assert_int_equal(server_run(f->redis, "KEYS shop:@[^i]*"), keys - 2);
 }
 
 static void a_view_outlives_its_parent(void **state) {

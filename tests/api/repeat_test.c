@@ -48,10 +48,10 @@ static void each_repeat_keeps_its_own_time_and_nothing_waits_for_it(void **state
 static void a_repeat_is_made_once_and_leaves_nothing_in_redis(void **state) {
     fixture *f = *state;
     tandem_cache *caches[] = {open_cache(f), open_cache(f), open_cache(f)};
-    assert_eventually(server_run(f->redis, "DBSIZE") == 1); /* the root */
+    assert_eventually(server_run(f->redis, "KEYS shop:@[^i]*") == 1); /* the root */
     assert_ok(row_invalidate_with(caches[0], f->row, REPEATED));
     await_announcements(caches[0], 2);
-    assert_eventually(server_run(f->redis, "DBSIZE") == 1);
+    assert_eventually(server_run(f->redis, "KEYS shop:@[^i]*") == 1);
     uint64_t made = 0;
     for (size_t i = 0; i < COUNT_OF(caches); i++) made += STAT(caches[i], invalidations);
     assert_int_equal(made, 2);
@@ -103,7 +103,7 @@ static void a_repeat_that_redis_missed_is_handed_over_or_reported_at_close(void 
     heal(f);
     flush(writer);
     if (close_cache(f, writer) == TANDEM_UNAVAILABLE) return;
-    redisReply *sets = server_command(f->redis, "SCAN 0 TYPE zset COUNT 100");
+    redisReply *sets = server_command(f->redis, "SCAN 0 MATCH shop:@later TYPE zset COUNT 100");
     size_t count = sets->element[1]->elements;
     freeReplyObject(sets);
     assert_int_equal(count, 1);

@@ -15,7 +15,8 @@ static void attributes_are_read_back_whatever_they_hold(void **state) {
     for (size_t size = 0; size <= sizeof position; size++) {
         tandem_builder out = {0};
         tandem_builder_add_char(&out, TANDEM_MESSAGE_VERSION);
-        tandem_wire_attributes(&out, (tandem_attributes){{position, size}, size % 2});
+        tandem_wire_attributes(
+            &out, (tandem_attributes){.position = {position, size}, .repeats = size % 2});
         tandem_builder_add(&out, BYTES("t:+p1:a"));
         tandem_message message = parse(tandem_builder_bytes(&out));
         assert_int_equal(message.kind, TANDEM_KIND_TAG);

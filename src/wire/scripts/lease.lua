@@ -4,10 +4,10 @@
 --#include is_brief
 local head = redis.pcall('GETRANGE', KEYS[1], 0, 31)
 if type(head) == 'string' and head ~= '' then
-    if #head == 19 and head:sub(1, 2) == 'TL' then
+    if head:find('^TL................[01]') then
         if head:sub(1, 18) == ARGV[1]:sub(1, 18) then return 1 end
         if is_brief() then
-            if head:sub(19) ~= '1' then redis.pcall('SETRANGE', KEYS[1], 18, '1') end
+            if head:sub(19, 19) ~= '1' then redis.pcall('SETRANGE', KEYS[1], 18, '1') end
             return 0
         end
     elseif head:sub(1, 2) == 'TG' and is_brief() then
