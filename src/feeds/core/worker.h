@@ -16,6 +16,7 @@ struct tandem_worker {
     tandem_tally tally;
     tandem_log_callback log;
     void *log_context;
+    uint64_t quiet_until_ms; /* before then, a widening is not logged */
     struct MHD_Daemon *server;
 };
 

@@ -1,0 +1,95 @@
+#include "feeds/core/stream.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#include <stdlib.h>
+
+enum { LONGEST_READ_MS = 1000, LONGEST_PAUSE_MS = 2000, STEADY_MS = 5000 };
+
+static uint64_t time_until(uint64_t due_ms) {
+    uint64_t now_ms = tandem_now_ms();
+    return due_ms > now_ms ? tandem_min(due_ms - now_ms, LONGEST_READ_MS) : 0;
+}
+
+static tandem_status save(tandem_stream *stream, bool *has_saved) {
+    tandem_bytes mark = tandem_courier_take_mark(stream->courier);
+    *has_saved = mark.size != 0;
+    return *has_saved ? stream->type->save(stream, mark) : TANDEM_OK;
+}
+
+/* Until the stream ends or fails, or the worker stops. */
+static tandem_status follow(tandem_stream *stream) {
+    for (uint64_t save_ms = 0; !stream->worker->is_stopping;) {
+        uint64_t due_ms = tandem_courier_due_ms(stream->courier);
+        if (save_ms) due_ms = tandem_min(due_ms, save_ms);
+        tandem_status status = stream->type->read(stream, time_until(due_ms));
+        if (status == TANDEM_OK) status = tandem_courier_flush(stream->courier);
+        if (status == TANDEM_OK && tandem_now_ms() >= save_ms) {
+            bool has_saved;
+            status = save(stream, &has_saved);
+            uint64_t pause_ms = has_saved ? stream->type->save_every_ms : 0;
+            save_ms = pause_ms ? tandem_now_ms() + pause_ms : 0;
+        }
+        if (status != TANDEM_OK) return status;
+    }
+    return TANDEM_CANCELLED;
+}
+
+/* Waits for the delays and the purges too. */
+static tandem_status drain(tandem_stream *stream) {
+    for (;;) {
+        tandem_status status = tandem_courier_flush(stream->courier);
+        uint64_t due_ms = tandem_courier_due_ms(stream->courier);
+        if (status != TANDEM_OK || due_ms == TANDEM_NEVER) return status;
+        tandem_worker_wait(stream->worker, -1, time_until(due_ms));
+        if (stream->worker->is_stopping) return TANDEM_CANCELLED;
+    }
+}
+
+/* A position that is not saved costs only repeats, so a stop succeeds without it. */
+static tandem_status wind_up(tandem_stream *stream, bool has_ended) {
+    tandem_status status = has_ended ? drain(stream) : TANDEM_CANCELLED;
+    bool has_saved;
+    if (save(stream, &has_saved) != TANDEM_OK)
+        tandem_worker_log(stream->worker, TANDEM_LOG_WARNING, "the last position is not saved: %s",
+                          tandem_last_error());
+    return status;
+}
+
+static tandem_status run_connection(tandem_stream *stream) {
+    tandem_status status = stream->type->connect(stream);
+    if (status == TANDEM_OK) {
+        tandem_worker_note_source(stream->worker, true);
+        status = follow(stream);
+        if (status == TANDEM_NOT_FOUND || status == TANDEM_CANCELLED)
+            status = wind_up(stream, status == TANDEM_NOT_FOUND);
+    }
+    if (status == TANDEM_UNAVAILABLE) tandem_worker_note_source(stream->worker, false);
+    char *failure = strdup(tandem_last_error());
+    stream->type->disconnect(stream);
+    /* What was read need not wait for the source to come back. */
+    if (status != TANDEM_CANCELLED) tandem_courier_flush(stream->courier);
+    tandem_courier_reset(stream->courier);
+    tandem_set_last_error(failure);
+    free(failure);
+    return status;
+}
+
+tandem_status tandem_stream_run(tandem_stream *stream) {
+    tandem_worker *worker = stream->worker;
+    tandem_status status = tandem_courier_open(worker, &stream->courier);
+    for (uint64_t failures = 0; status == TANDEM_OK && !worker->is_stopping;) {
+        uint64_t began_ms = tandem_now_ms();
+        status = run_connection(stream);
+        if (status != TANDEM_UNAVAILABLE) break;
+        status = TANDEM_OK;
+        failures = tandem_now_ms() - began_ms < STEADY_MS ? failures + 1 : 1;
+        tandem_worker_wait(worker, -1,
+                           tandem_worker_backoff_ms(worker, failures, LONGEST_PAUSE_MS));
+    }
+    tandem_courier_close(stream->courier);
+    stream->courier = NULL;
+    worker->tally.source_up = 0;
+    return status == TANDEM_CANCELLED ? TANDEM_OK : status;
+}
