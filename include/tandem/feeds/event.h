@@ -24,6 +24,9 @@ typedef enum tandem_feeds_kind {
 #undef TANDEM_FEEDS_KIND_NAME
 } tandem_feeds_kind;
 
+/** The surrogate key that stands for every page: see docs/cdn.md. */
+#define TANDEM_FEEDS_ALL_PAGES "tandem-all"
+
 typedef struct tandem_feeds_event {
     tandem_feeds_kind kind;
     tandem_bytes target;

@@ -9,9 +9,21 @@
 extern "C" {
 #endif
 
-/** A gateway or CDN, to purge after the cache. */
+/** Gateways or CDNs, to purge after the cache: see docs/cdn.md. A list is separated by spaces or
+ * line ends. With neither `urls` nor `key_urls`, an event that needs a gateway is rejected. */
 typedef struct tandem_purge_config {
-    const char *url; /**< Where requests go. NULL: nothing is purged. */
+    const char *urls;       /**< A URL event's path is appended to each of this list. */
+    const char *key_urls;   /**< Surrogate keys go to each of this list. NULL: to `urls`. */
+    const char *hosts;      /**< The sites behind them, as Host headers. NULL: their own names. */
+    const char *method;     /**< NULL: PURGE. */
+    const char *key_method; /**< For surrogate keys. NULL: `method`. */
+    const char *key_header; /**< Holds the surrogate keys. NULL: Surrogate-Key. */
+    const char *headers;    /**< Lines of "Name: value" for each request. They are never logged. */
+    const char *ca_file;    /**< PEM. NULL: the system's. */
+    int64_t timeout_ms;     /**< Of one request. 0: 2,000. */
+    int64_t again_after_ms; /**< Until the second purge. 0: max_staleness_ms + 1,000. */
+    bool tags;              /**< Each tag is purged as a surrogate key too. */
+    bool skip;              /**< Another worker purges: events for a gateway count as done. */
 } tandem_purge_config;
 
 /** Start from TANDEM_WORKER_CONFIG_INIT. Give `cache` or `relay_url`. */
