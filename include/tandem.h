@@ -303,16 +303,19 @@ typedef struct tandem_options {
     int64_t repeat_after_ms; /**< Invalidate again after this long, even if this process ends. */
 } tandem_options;
 
+/** A struct that is zero but for its `size`. */
 #ifdef __cplusplus
-#define TANDEM_OPTIONS_INIT                                                                        \
+#define TANDEM_SIZED(type)                                                                         \
     [] {                                                                                           \
-        tandem_options options_{};                                                                 \
-        options_.size = sizeof options_;                                                           \
-        return options_;                                                                           \
+        type sized_{};                                                                             \
+        sized_.size = sizeof sized_;                                                               \
+        return sized_;                                                                             \
     }()
 #else
-#define TANDEM_OPTIONS_INIT {.size = sizeof(tandem_options)}
+#define TANDEM_SIZED(type) {.size = sizeof(type)}
 #endif
+
+#define TANDEM_OPTIONS_INIT TANDEM_SIZED(tandem_options)
 
 /** A `retain` for a context that lives until the cache is closed. */
 TANDEM_API void *tandem_retain_static(void *context);

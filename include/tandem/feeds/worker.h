@@ -40,7 +40,7 @@ typedef struct tandem_worker_config {
     void *log_context;
 } tandem_worker_config;
 
-#define TANDEM_WORKER_CONFIG_INIT {.size = sizeof(tandem_worker_config)}
+#define TANDEM_WORKER_CONFIG_INIT TANDEM_SIZED(tandem_worker_config)
 
 typedef struct tandem_worker tandem_worker;
 
