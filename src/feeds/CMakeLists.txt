@@ -34,3 +34,9 @@ add_library(tandem::feeds ALIAS tandem_feeds)
 # For the tandem command, and for tests of the parts behind the public API.
 add_library(tandem_feeds_static STATIC $<TARGET_OBJECTS:tandem_feeds_objects>)
 target_link_libraries(tandem_feeds_static PUBLIC tandem_internal PkgConfig::tandem_feeds_linked)
+
+install(TARGETS tandem_feeds EXPORT tandem-feeds-targets)
+install(EXPORT tandem-feeds-targets NAMESPACE tandem:: DESTINATION ${package_dir})
+configure_file(${PROJECT_SOURCE_DIR}/cmake/tandem-feeds.pc.in tandem-feeds.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tandem-feeds.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -29,7 +29,8 @@ add_package_tests(consume.sh
     header_is_strict_c
     header_is_strict_cxx)
 if(TARGET tandem_cli)
-    add_package_tests(consume.sh the_installed_command_runs)
+    add_package_tests(consume.sh the_installed_command_runs feeds_link_both_ways)
+    add_package_tests(symbols.sh feeds_export_exactly_their_api core_links_no_database_client)
 endif()
 add_package_tests(symbols.sh
     shared_library_exports_exactly_the_api

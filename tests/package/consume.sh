@@ -34,9 +34,10 @@ check_standards() {
     for standard in "${@:3}"; do
         echo "$standard"
         # Each header must need no other before it.
-        for header in tandem.h tandem/async.h tandem/filter.h; do
+        find "$includedir" -name '*.h' -printf '%P\n' | while read -r header; do
             "$1" -x "$2" -std="$standard" "${strict[@]}" -fsyntax-only - <<<"#include <$header>"
         done
+        "$1" -x "$2" -std="$standard" "${strict[@]}" -fsyntax-only consumer/feeds.c
         "$1" -x "$2" -std="$standard" "${strict[@]}" consumer/main.c -L"$libdir" -ltandem -o program
         LD_LIBRARY_PATH=$libdir check_consumer ./program shared
     done
@@ -87,6 +88,15 @@ fetch_content_links_both() {
     if grep tandem_lab build/CMakeCache.txt; then fail "it wanted the command's dependencies"; fi
     check_consumer build/with_shared shared
     check_consumer build/with_static static
+}
+
+feeds_link_both_ways() {
+    install_tandem
+    build_with_cmake -DCMAKE_PREFIX_PATH="$prefix" -DCOMPONENTS=feeds
+    check_consumer build/with_feeds shared
+    PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --libs tandem-feeds |
+        xargs -t "$CC" consumer/feeds.c -o program
+    LD_LIBRARY_PATH=$libdir check_consumer ./program shared
 }
 
 the_installed_command_runs() {

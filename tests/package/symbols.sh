@@ -9,16 +9,28 @@ symbols() {
     "$NM" --portability "$@" | awk '!/:$/ && NF { sub(/@.*/, "", $1); print $1 }' | sort -u | grep .
 }
 
-# The name before the parenthesis in each declaration that starts with TANDEM_API.
+# api_functions FIND_TEST...: in those headers, the name that each TANDEM_API declares.
 api_functions() {
-    find "$includedir" -name '*.h' -exec sed -n '/^TANDEM_API/{:more;/(/!{N;b more};p}' {} + |
+    find "$includedir" -name '*.h' "$@" -exec sed -n '/^TANDEM_API/{:more;/(/!{N;b more};p}' {} + |
         sed -nE 's/^([^(]*[^[:alnum:]_(])?([[:alnum:]_]+)\(.*/\2/p' | sort -u
 }
 
-shared_library_exports_exactly_the_api() {
-    api_functions >declared
-    symbols --dynamic --defined-only "$libdir/libtandem.so" >exported
-    diff -u declared exported || fail "libtandem.so's exports differ from the headers"
+# check_exports LIBRARY FIND_TEST...
+check_exports() {
+    api_functions "${@:2}" >declared
+    symbols --dynamic --defined-only "$libdir/$1" >exported
+    diff -u declared exported || fail "$1's exports differ from the headers"
+}
+
+shared_library_exports_exactly_the_api() { check_exports libtandem.so ! -path '*/tandem/feeds/*'; }
+
+feeds_export_exactly_their_api() { check_exports libtandem-feeds.so -path '*/tandem/feeds/*'; }
+
+core_links_no_database_client() {
+    local clients='libpq|mariadb|sqlite|rdkafka|rabbitmq|curl'
+    "$READELF" --dynamic "$libdir/libtandem-feeds.so" | grep -Ec "$clients" >count
+    [[ $(<count) == 6 ]] || fail "the pattern no longer finds the clients"
+    if "$READELF" --dynamic "$libdir/libtandem.so" | grep -E "$clients"; then fail "it does"; fi
 }
 
 static_library_defines_only_tandem_names() {

@@ -17,3 +17,8 @@ if(TARGET tandem::static)
     add_executable(with_static main.c)
     target_link_libraries(with_static PRIVATE tandem::static)
 endif()
+
+if(TARGET tandem::feeds)
+    add_executable(with_feeds feeds.c)
+    target_link_libraries(with_feeds PRIVATE tandem::feeds)
+endif()
