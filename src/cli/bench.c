@@ -1,13 +1,18 @@
 #include "cli/cli.h"
 #include "lab/children.h"
 #include "lab/live.h"
+#include "lab/simulate.h"
+#include "local/policy.h"
 
 #include <inttypes.h>
 
 static const char usage[] =
     "Usage: tandem bench [TRACE] [OPTION...]\n"
     "Runs a trace, or a generated workload, through real processes and a real Redis. Reports hit\n"
-    "ratios, latencies, and how long an invalidation takes to reach the other processes.\n";
+    "ratios, latencies, and how long an invalidation takes to reach the other processes.\n\n"
+    "Examples:\n"
+    "  tandem bench --workload zipf --requests 200k --write-percent 1\n"
+    "  tandem bench traffic.cap --speed 10 --url redis://localhost:6379 --json\n";
 
 enum { USUAL_VALUE_SIZE = 100, USUAL_LOCAL_TTL_MS = 30000 };
 
@@ -52,7 +57,6 @@ static int parse(order *self, int argc, char **argv) {
 /* NULL if there is none. */
 static const char *find_conflict(const order *self, int operands) {
     if (operands > 1) return "it takes one trace at most; see tandem bench --help";
-    if (operands && self->workload.name) return "give a trace or --workload, not both";
     if (self->live.rate && self->live.speed > 0) return "give --rate or --speed, not both";
     if (self->live.processes > TANDEM_MOST_PROCESSES) return "--instances is 256 at most";
     if (self->live.value_size > TANDEM_MAX_VALUE_SIZE) return "--value-size is 64MiB at most";
@@ -60,12 +64,16 @@ static const char *find_conflict(const order *self, int operands) {
         return "--load-time is 60s at most";
     if (self->live.config.local_max_bytes < 1024)
         return "--capacity is a size of 1KiB or more, such as 16MiB";
-    return NULL;
+    if (!self->live.config.ttl_ms)
+        return "--ttl must be above 0, since every value in Redis expires";
+    const char *policy = self->live.config.local_policy;
+    if (policy && !tandem_policy_named(policy)) return "--policy is default or lru";
+    return tandem_source_check(&self->trace, &self->workload) == TANDEM_OK ? NULL
+                                                                           : tandem_last_error();
 }
 
 static tandem_status read_script(order *self, tandem_live_script *script) {
     tandem_trace *trace = self->trace.path ? &self->trace : NULL;
-    if (!self->workload.name) self->workload.name = "zipf";
     tandem_status status = trace ? tandem_trace_open(trace, false) : TANDEM_OK;
     if (status == TANDEM_OK) status = tandem_live_script_read(script, trace, &self->workload);
     tandem_trace_close(&self->trace);
@@ -97,9 +105,10 @@ int cli_bench(int argc, char **argv) {
                   .workload = TANDEM_WORKLOAD_INIT};
     self.live.config.local_ttl_ms = USUAL_LOCAL_TTL_MS;
     int first = parse(&self, argc, argv);
+    self.trace.path = argv[first];
+    if (!self.trace.path && !self.workload.name) self.workload.name = "zipf";
     const char *conflict = find_conflict(&self, argc - first);
     if (conflict) return cli_fail(CLI_BAD_USAGE, "%s", conflict);
-    self.trace.path = argv[first];
 
     tandem_live_script script = {0};
     tandem_live_result result = {0};

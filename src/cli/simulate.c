@@ -13,7 +13,11 @@ static const char usage[] =
     "Usage: tandem simulate [OPTION...] TRACE\n"
     "       tandem simulate [OPTION...] --workload KIND\n\n"
     "Replays traffic through Tandem's own L1, on a simulated clock and with no server.\n"
-    "TRACE may be compressed (gzip, bzip2, xz, zstd, lz4), or - for standard input.\n";
+    "TRACE may be compressed (gzip, bzip2, xz, zstd, lz4), or - for standard input.\n"
+    "The exit code is 1 for a bad trace, and 2 for bad options.\n\n"
+    "Examples:\n"
+    "  tandem simulate keys.txt.xz --policy default,lru,opt --report curves.html\n"
+    "  tandem simulate log.csv --capacity 16MiB,64MiB --instances 8 --ttl 5m\n";
 
 typedef struct command {
     tandem_plan plan;
@@ -86,7 +90,7 @@ static int parse(command *self, int argc, char **argv) {
          "the longest stay in L1 (default: a capture's)"},
         {"ttl-jitter", "P", cli_percent, &plan->ttl_jitter, "shorten TTLs by up to P percent"},
         {.help = "The trace"},
-        {"format", "NAME", cli_text, &plan->trace.format, "(default: by file name, or else keys)"},
+        {"format", "NAME", cli_text, &plan->trace.format, "(default: by name and contents)"},
         {"columns", "LIST", cli_text, &plan->trace.columns,
          "a CSV's own names: key=path,time=when"},
         {"encoding", "NAME", cli_text, &plan->trace.encoding, "such as UTF-16 (default: UTF-8)"},
@@ -124,24 +128,18 @@ static bool is_same_file(const char *path, const char *trace_path) {
            S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static bool is_tuned(const tandem_workload *workload) {
-    const tandem_workload usual = TANDEM_WORKLOAD_INIT;
-    return workload->keys != usual.keys || workload->requests != usual.requests ||
-           workload->skew != usual.skew || workload->write_share > 0 || workload->tags;
-}
-
 /* NULL if the command makes sense. */
 static const char *settle(command *self, int operand_count, char **operands) {
     tandem_plan *plan = &self->plan;
     if (operand_count > 1) return "give one trace; to join several, pipe them through cat";
-    if (operand_count && plan->workload.name) return "give a trace or --workload, not both";
     if (self->json && self->csv) return "give --json or --csv, not both";
-    if (!plan->workload.name) {
+    if (operand_count || !plan->workload.name) {
         if (!operand_count && isatty(STDIN_FILENO))
             return "give a trace or --workload; see tandem simulate --help";
         plan->trace.path = operand_count ? operands[0] : "-";
-        if (is_tuned(&plan->workload))
-            return "--keys, --requests, --skew, --write-percent and --tags need --workload";
+        if (!plan->workload.name &&
+            plan->workload.requests != (tandem_workload)TANDEM_WORKLOAD_INIT.requests)
+            return "--requests needs --workload; to cut a trace short, pipe it through head";
         if (self->report_path && is_same_file(self->report_path, plan->trace.path))
             return "--report names the trace itself";
     }

@@ -68,7 +68,8 @@ static double unit_in(const char *cell, const char *name) {
     static const struct {
         const char *name;
         double ms;
-    } units[] = {{"s", 1e3}, {"sec", 1e3}, {"seconds", 1e3}, {"ms", 1}, {"us", 1e-3}, {"ns", 1e-6}};
+    } units[] = {{"s", 1e3},   {"sec", 1e3}, {"seconds", 1e3}, {"ms", 1},
+                 {"us", 1e-3}, {"ns", 1e-6}, {"days", 864e5}};
     const char *rest = after_name(cell, name);
     for (size_t i = 0; rest && i < TANDEM_COUNT(units); i++)
         if (is_named(rest, units[i].name)) return units[i].ms;
@@ -113,6 +114,36 @@ tandem_status tandem_columns_begin(const tandem_columns *columns, tandem_input *
     return TANDEM_OK;
 }
 
+static size_t role_of(const tandem_columns *columns, size_t index) {
+    size_t role = 0;
+    while (role < TANDEM_COLUMN_ROLES && columns->index[role] != index) role++;
+    return role;
+}
+
+static void list_columns(const tandem_columns *columns, const tandem_row *header, bool used,
+                         FILE *out) {
+    const char *first = used ? "Columns: " : " Not used: ", *before = first;
+    for (size_t i = 0; i < header->count; i++) {
+        const char *cell = tandem_row_cell(header, i);
+        size_t role = role_of(columns, i);
+        if (!*cell || used != (role < TANDEM_COLUMN_ROLES)) continue;
+        fputs(before, out);
+        if (used && !is_named(cell, names[role][0])) fprintf(out, "%s=", names[role][0]);
+        fputs(cell, out);
+        before = ", ";
+    }
+    if (before != first) fputs(used ? "." : " (see --columns).", out);
+}
+
+void tandem_columns_describe(const tandem_columns *columns, const tandem_row *header,
+                             tandem_facts *facts) {
+    FILE *out = fmemopen(facts->reading, sizeof facts->reading - 1, "w");
+    if (!out) return;
+    list_columns(columns, header, true, out);
+    list_columns(columns, header, false, out);
+    fclose(out);
+}
+
 /* One row being read. A bad cell fails the input and counts as 0, so that is checked once. */
 typedef struct reading {
     const tandem_columns *columns;
@@ -133,13 +164,31 @@ static int refuse(const reading *from, size_t role, const char *wanted) {
 
 /* NAN unless all of `text` is a decimal number of at least 0. */
 static double decimal_in(const char *text, bool decimal_comma) {
+    uint64_t whole = 0;
+    size_t size = 0;
+    for (; size < 19 && text[size] >= '0' && text[size] <= '9'; size++)
+        whole = whole * 10 + (uint64_t)(text[size] - '0');
+    if (size && !text[size]) return (double)whole; /* most cells; strtod() is far slower */
     char copy[40], *end;
-    size_t size = strspn(text, "0123456789.,eE+-");
+    size = strspn(text, "0123456789.,eE+-");
     if (!size || text[size] || size >= sizeof copy) return NAN;
     char *comma = strchr(memcpy(copy, text, size + 1), ',');
     if (comma && decimal_comma) *comma = '.';
     double number = strtod(copy, &end);
     return *end || number < 0 || isinf(number) ? NAN : number;
+}
+
+void tandem_columns_doubt(const tandem_columns *columns, const tandem_row *row,
+                          tandem_facts *facts) {
+    enum { SPREADSHEET_DAY_2000 = 36526, SPREADSHEET_DAY_2050 = 54789 };
+    const char *text = tandem_row_cell(row, columns->index[TANDEM_COLUMN_TIME]);
+    double time = decimal_in(text, columns->decimal_comma);
+    if (columns->unit_ms[TANDEM_COLUMN_TIME] == 0 && time >= SPREADSHEET_DAY_2000 &&
+        time < SPREADSHEET_DAY_2050)
+        snprintf(facts->caveat, sizeof facts->caveat,
+                 "the time %.20s is taken as seconds, but may be a spreadsheet's date. To say "
+                 "which, name the column time_s or time_days",
+                 text);
 }
 
 /* "512.0" is how a data frame saves 512, but "1.000" may be a thousand. */

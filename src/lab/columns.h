@@ -49,6 +49,14 @@ size_t tandem_columns_match(tandem_columns *columns, const tandem_row *row);
 tandem_status tandem_columns_begin(const tandem_columns *columns, tandem_input *input,
                                    tandem_sink *sink);
 
+/* Says in `facts` which of the header's columns are used, and for what. */
+void tandem_columns_describe(const tandem_columns *columns, const tandem_row *header,
+                             tandem_facts *facts);
+
+/* Warns in `facts` if the first row could mean something other than it is taken to. */
+void tandem_columns_doubt(const tandem_columns *columns, const tandem_row *row,
+                          tandem_facts *facts);
+
 tandem_status tandem_columns_add(const tandem_columns *columns, const tandem_row *row,
                                  tandem_input *input, tandem_sink *sink);
 

@@ -27,27 +27,6 @@ static void begin(tandem_feed *feed, const tandem_facts *facts, const tandem_req
     feed->step_ms = step_at(feed, plan->rate ? plan->rate : TANDEM_USUAL_RATE);
 }
 
-/* Clients are dealt out in turn, so that N of them on N instances get one each. */
-static uint64_t number_of(tandem_feed *feed, uint32_t client) {
-    size_t slot = tandem_mix(client) % TANDEM_CLIENT_SLOTS;
-    while (feed->clients[slot].number && feed->clients[slot].client != client)
-        slot = (slot + 1) % TANDEM_CLIENT_SLOTS;
-    if (!feed->clients[slot].number) {
-        if (feed->client_count == TANDEM_CLIENT_SLOTS / 2) return tandem_mix(client);
-        feed->clients[slot].client = client;
-        feed->clients[slot].number = ++feed->client_count;
-    }
-    return feed->clients[slot].number - 1;
-}
-
-/* With no clients, at random: taking turns would fall into step with a loop. */
-static uint32_t instance_of(tandem_feed *feed, uint32_t client) {
-    const tandem_facts *facts = &feed->traffic.facts;
-    if (facts->instances == 1) return 0;
-    uint64_t number = facts->has_clients ? number_of(feed, client) : tandem_mix(feed->position);
-    return (uint32_t)(number % facts->instances);
-}
-
 static uint64_t time_of(tandem_feed *feed, uint64_t given_ms) {
     uint64_t ms = feed->traffic.facts.has_times
                       ? given_ms - tandem_min(given_ms, feed->origin_ms)
@@ -75,13 +54,15 @@ static bool complete(tandem_feed *feed, tandem_request *request) {
     }
     request->hash = tandem_tier_hash(request->key);
     request->time_ms = time_of(feed, request->time_ms);
-    request->client = instance_of(feed, request->client);
+    request->client = tandem_deal(&feed->dealer, &traffic->facts, request->client, feed->position,
+                                  traffic->facts.instances);
     if (!request->key_size) request->key_size = USUAL_KEY_SIZE;
     if (!traffic->facts.has_sizes)
         request->value_size =
             plan->value_size == TANDEM_UNSET ? TANDEM_USUAL_VALUE_SIZE : (uint32_t)plan->value_size;
     bool reads = request->verb == TANDEM_VERB_READ;
     traffic->reads += reads;
+    traffic->unsized_reads += reads && traffic->facts.has_sizes && !request->value_size;
     traffic->writes += !reads;
     traffic->read_bytes += reads ? request->value_size : 0;
     return true;

@@ -3,6 +3,7 @@
 #ifndef TANDEM_LAB_FEED_H
 #define TANDEM_LAB_FEED_H
 
+#include "lab/dealer.h"
 #include "lab/simulate.h"
 
 /* What is behind L1 for one request. */
@@ -16,18 +17,13 @@ typedef struct tandem_parcel {
     tandem_supply supplies[TANDEM_BATCH_REQUESTS]; /* at first, as if each read were loaded */
 } tandem_parcel;
 
-#define TANDEM_CLIENT_SLOTS 8192
-
 /* Start it zeroed, but for `plan`. */
 typedef struct tandem_feed {
     const tandem_plan *plan;
     tandem_traffic traffic;
     uint64_t position, origin_ms, now_ms;
     double step_ms; /* between requests, when their own times are not used */
-    uint32_t client_count;
-    struct {
-        uint32_t client, number; /* from 1, in the order of their first requests */
-    } clients[TANDEM_CLIENT_SLOTS];
+    tandem_dealer dealer;
 } tandem_feed;
 
 void tandem_feed_complete(tandem_feed *feed, const tandem_facts *facts, tandem_parcel *parcel);

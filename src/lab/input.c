@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 /* No encoding takes more than four times the room as UTF-8. */
-enum { BLOCK_BYTES = 1 << 16, BUFFER_BYTES = TANDEM_LONGEST_LINE + 4 * BLOCK_BYTES + 1 };
-enum { PEEK_BYTES = 1024 };
+enum { BLOCK_BYTES = 1 << 16, REFILL_BYTES = 4 * BLOCK_BYTES + 1 };
+enum { FIRST_BUFFER_BYTES = 2 * REFILL_BYTES, PEEK_BYTES = 1 << 14 };
 
 tandem_status tandem_input_fail(tandem_input *input, const char *format, ...) {
     char cause[TANDEM_MESSAGE_SIZE];
@@ -43,23 +43,36 @@ static tandem_status open_archive(tandem_input *input, int fd) {
     return code == ARCHIVE_OK || input->ended ? TANDEM_OK : unreadable(input);
 }
 
+static tandem_status open_decoder(const char *encoding, iconv_t *decoder) {
+    if (!encoding) return TANDEM_OK;
+    iconv_t opened = iconv_open("UTF-8", encoding);
+    if ((intptr_t)opened == -1)
+        return tandem_fail(TANDEM_INVALID, "unknown encoding '%s'; see iconv --list", encoding);
+    *decoder = opened;
+    return TANDEM_OK;
+}
+
+tandem_status tandem_encoding_check(const char *encoding) {
+    iconv_t decoder = NULL;
+    tandem_status status = open_decoder(encoding, &decoder);
+    if (decoder) iconv_close(decoder);
+    return status;
+}
+
 tandem_status tandem_input_open(tandem_input *input, int fd, const char *encoding,
                                 double *progress) {
     *input = (tandem_input){.progress = progress,
                             .archive = archive_read_new(),
-                            .buffer = calloc(1, BUFFER_BYTES),
+                            .longest_line = TANDEM_LONGEST_LINE,
+                            .buffer = calloc(1, FIRST_BUFFER_BYTES),
+                            .buffer_size = FIRST_BUFFER_BYTES,
                             .coded = malloc(BLOCK_BYTES)};
     if (!input->archive || !input->buffer || !input->coded) return tandem_no_memory();
     input->at = input->end = input->buffer;
     struct stat file;
     if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode)) input->file_size = file.st_size;
-    if (encoding) {
-        iconv_t decoder = iconv_open("UTF-8", encoding);
-        if ((intptr_t)decoder == -1)
-            return tandem_fail(TANDEM_INVALID, "unknown encoding '%s'; see iconv --list", encoding);
-        input->decoder = decoder;
-    }
-    return open_archive(input, fd);
+    tandem_status status = open_decoder(encoding, &input->decoder);
+    return status == TANDEM_OK ? open_archive(input, fd) : status;
 }
 
 void tandem_input_close(tandem_input *input) {
@@ -95,17 +108,33 @@ static void decode_block(tandem_input *input) {
     input->ended &= !input->coded_size;
 }
 
+/* Moves the unread text to the start of a buffer that has room for a block after it. */
+static bool make_room(tandem_input *input, size_t unread) {
+    if (input->at != input->buffer) memmove(input->buffer, input->at, unread);
+    if (unread + REFILL_BYTES > input->buffer_size) {
+        char *larger = realloc(input->buffer, input->buffer_size * 2);
+        if (!larger) {
+            input->status = tandem_no_memory();
+            return false;
+        }
+        input->buffer = larger;
+        input->buffer_size *= 2;
+    }
+    input->at = input->buffer;
+    input->end = input->at + unread;
+    return true;
+}
+
 /* Adds to the unread text. False at the end, or after a failure. */
 static bool refill(tandem_input *input) {
     if (input->ended || input->status != TANDEM_OK) return false;
     size_t unread = (size_t)(input->end - input->at);
-    if (unread > TANDEM_LONGEST_LINE) {
+    if (unread > input->longest_line) {
         input->line++;
-        tandem_input_fail(input, "it is longer than the limit of %d bytes", TANDEM_LONGEST_LINE);
+        tandem_input_fail(input, "it is longer than the limit of %zu bytes", input->longest_line);
         return false;
     }
-    input->at = memmove(input->buffer, input->at, unread);
-    input->end = input->at + unread;
+    if (!make_room(input, unread)) return false;
     if (input->decoder)
         decode_block(input);
     else
@@ -116,18 +145,18 @@ static bool refill(tandem_input *input) {
 
 /* Where the next line stops: at a line end, a NUL, or the end of the input. */
 static char *find_stop(tandem_input *input) {
-    for (;;) {
+    for (size_t size = 0;;) {
         if (input->after_cr && input->at < input->end) {
             input->at += *input->at == '\n';
             input->after_cr = false;
         }
-        size_t size = strcspn(input->at, "\r\n");
+        size += strcspn(input->at + size, "\r\n");
         if (input->at + size < input->end || !refill(input)) return input->at + size;
     }
 }
 
 bool tandem_input_line(tandem_input *input, tandem_bytes *line) {
-    static const tandem_bytes byte_order_mark = {"\xEF\xBB\xBF", 3};
+    static const tandem_bytes byte_order_mark = {TANDEM_BYTE_ORDER_MARK, 3};
     char *stop = find_stop(input);
     if (input->status != TANDEM_OK || input->at == input->end) return false;
     input->line++;

@@ -10,20 +10,26 @@
 #include <iconv.h>
 
 #define TANDEM_LONGEST_LINE (1 << 20)
+#define TANDEM_BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 typedef struct tandem_input {
     tandem_status status;
     uint64_t line; /* the number of the last line or record given, from 1 */
     double *progress;
+    size_t longest_line; /* a reader may raise it from TANDEM_LONGEST_LINE */
 
     struct archive *archive;
     int64_t file_size;
     bool binary, ended, after_cr;
     char *buffer, *at, *end; /* unread text, followed by a NUL */
-    iconv_t decoder;         /* NULL if the bytes are taken as they are */
+    size_t buffer_size;
+    iconv_t decoder; /* NULL if the bytes are taken as they are */
     char *coded;
     size_t coded_size;
 } tandem_input;
+
+/* Refuses a name that iconv does not know. NULL is accepted. */
+tandem_status tandem_encoding_check(const char *encoding);
 
 /* Borrows `fd`. `encoding` is a name that iconv knows, or NULL. Close it even after a failure. */
 tandem_status tandem_input_open(tandem_input *input, int fd, const char *encoding,

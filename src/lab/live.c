@@ -2,6 +2,7 @@
 #include "base/random.h"
 #include "base/sync.h"
 #include "lab/children.h"
+#include "lab/dealer.h"
 #include "lab/live_board.h"
 
 #include <errno.h>
@@ -126,13 +127,12 @@ static uint64_t hasten(uint64_t duration_ms, double speed) {
     return scaled_ms < 1 ? 1 : scaled_ms < 1e11 ? (uint64_t)scaled_ms : (uint64_t)1e11;
 }
 
-/* With no clients to go by, requests are dealt out as a load balancer would. */
 static void deal(tandem_live_script *script, uint32_t workers, double speed) {
+    tandem_dealer dealer = {0};
     uint64_t first_ms = script->requests[0].time_ms;
     for (size_t i = 0; i < script->count; i++) {
         tandem_request *request = &script->requests[i];
-        uint64_t client = script->facts.has_clients ? request->client : tandem_mix(i);
-        request->client = (uint32_t)(client % workers);
+        request->client = tandem_deal(&dealer, &script->facts, request->client, i, workers);
         request->time_ms =
             speed > 0 ? hasten(tandem_max(request->time_ms, first_ms) - first_ms, speed) : 0;
         request->ttl_ms = (uint32_t)tandem_min(hasten(request->ttl_ms, speed), LONGEST_TTL_MS);

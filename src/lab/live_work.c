@@ -18,7 +18,7 @@ typedef struct worker {
 
 tandem_bytes tandem_live_name(char *text, uint64_t id, size_t size) {
     for (size_t i = TANDEM_ID_DIGITS; i--; id >>= 4) text[i] = "0123456789abcdef"[id & 15];
-    size = tandem_max(size, TANDEM_ID_DIGITS);
+    size = tandem_min(tandem_max(size, TANDEM_ID_DIGITS), TANDEM_MAX_KEY_SIZE);
     memset(text + TANDEM_ID_DIGITS, '.', size - TANDEM_ID_DIGITS);
     return (tandem_bytes){text, size};
 }

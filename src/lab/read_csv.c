@@ -1,21 +1,20 @@
-/* Tables as people save them. The header is the first line that names a key column, and the
- * separator is the one under which that line names the most columns. */
+/* Tables as people save them. The header is the first line that names a key column and, if one
+ * nearby does, another. The separator is the one under which that line names the most columns. */
 #include "lab/columns.h"
 
 #include <csv.h>
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { MOST_TITLE_LINES = 100, TWITTER_COLUMNS = 7 };
-
-static const char separators[] = ",\t;|";
+enum { TWITTER_COLUMNS = 7 };
 
 typedef struct table {
     tandem_input *input;
     tandem_columns columns;
     struct csv_parser parser;
     tandem_row row;
-    bool row_ended;
+    bool row_ended, has_rows;
+    bool has_clear_header;
     size_t width;    /* of the header, without empty cells at its end */
     char *key_name;  /* as the header spells it */
     bool loose_keys; /* a key may hold the separator, unquoted */
@@ -80,7 +79,7 @@ static size_t width_of(const tandem_row *row) {
 
 static size_t rate_header(table *self) {
     size_t filled = tandem_columns_match(&self->columns, &self->row);
-    return filled ? filled + self->row.count : 0;
+    return filled > (self->has_clear_header ? 1 : 0) ? filled + self->row.count : 0;
 }
 
 /* Either end will do, so that a first row with a bad cell is reported and not taken for a title. */
@@ -94,10 +93,11 @@ static size_t rate_twitter_row(table *self) {
 /* Leaves in `row` the first line that `rate` accepts, split in the way that it rates highest. */
 static bool find_first_row(table *self, size_t (*rate)(table *)) {
     tandem_bytes line;
-    for (size_t titles = 0; titles <= MOST_TITLE_LINES && tandem_input_line(self->input, &line);) {
+    for (size_t titles = 0;
+         titles <= TANDEM_MOST_TITLE_LINES && tandem_input_line(self->input, &line);) {
         size_t best = 0;
         char chosen = 0;
-        for (const char *separator = separators; *separator; separator++) {
+        for (const char *separator = TANDEM_SEPARATORS; *separator; separator++) {
             split(self, line, *separator);
             size_t rating = rate(self);
             if (rating > best) chosen = *separator;
@@ -148,12 +148,15 @@ static tandem_status add_row(table *self, tandem_sink *sink) {
         fits &= role == TANDEM_COLUMN_TAGS || (role == TANDEM_COLUMN_TTL && !self->loose_keys) ||
                 self->columns.index[role] == TANDEM_NO_COLUMN ||
                 self->columns.index[role] < self->row.count;
+    if (!self->has_rows) tandem_columns_doubt(&self->columns, &self->row, &sink->facts);
+    self->has_rows = true;
     if (fits) return tandem_columns_add(&self->columns, &self->row, self->input, sink);
     return tandem_input_fail(self->input, "it has %zu cell%s, where %zu are expected",
                              self->row.count, self->row.count == 1 ? "" : "s", self->width);
 }
 
 static tandem_status begin_with_header(table *self, tandem_sink *sink) {
+    self->has_clear_header = !*self->columns.choices && tandem_has_clear_header(self->input);
     if (!find_first_row(self, rate_header)) {
         if (self->input->status != TANDEM_OK) return self->input->status;
         const char *chosen = self->columns.chosen[TANDEM_COLUMN_KEY];
@@ -165,6 +168,7 @@ static tandem_status begin_with_header(table *self, tandem_sink *sink) {
     self->width = self->row.count;
     self->key_name = strdup(tandem_row_cell(&self->row, self->columns.index[TANDEM_COLUMN_KEY]));
     if (!self->key_name) return tandem_no_memory();
+    tandem_columns_describe(&self->columns, &self->row, &sink->facts);
     return tandem_columns_begin(&self->columns, self->input, sink);
 }
 
@@ -180,19 +184,40 @@ static tandem_status begin_twitter(table *self, tandem_sink *sink) {
     return tandem_fail(TANDEM_INVALID, "found no line that starts with a time, as Twitter's do");
 }
 
+static void open_table(table *self, tandem_input *input) {
+    *self = (table){.input = input};
+    csv_init(&self->parser, CSV_REPALL_NL);
+    csv_set_space_func(&self->parser, is_space);
+}
+
+static void close_table(table *self) {
+    csv_free(&self->parser);
+    tandem_builder_free(&self->row.text);
+    free(self->row.starts);
+    free(self->columns.choices);
+    free(self->key_name);
+}
+
+size_t tandem_count_known_columns(tandem_bytes line, tandem_input *input) {
+    table self;
+    open_table(&self, input);
+    size_t most = 0;
+    for (const char *separator = TANDEM_SEPARATORS; *separator; separator++) {
+        split(&self, line, *separator);
+        most = tandem_max(most, tandem_columns_match(&self.columns, &self.row));
+    }
+    close_table(&self);
+    return most;
+}
+
 static tandem_status read_table(const tandem_trace *trace, tandem_input *input, tandem_sink *sink,
                                 tandem_status (*begin)(table *, tandem_sink *)) {
-    table self = {.input = input};
-    csv_init(&self.parser, CSV_REPALL_NL);
-    csv_set_space_func(&self.parser, is_space);
+    table self;
+    open_table(&self, input);
     tandem_status status = tandem_columns_choose(&self.columns, trace->columns);
     if (status == TANDEM_OK) status = begin(&self, sink);
     while (status == TANDEM_OK && next_row(&self)) status = add_row(&self, sink);
-    csv_free(&self.parser);
-    tandem_builder_free(&self.row.text);
-    free(self.row.starts);
-    free(self.columns.choices);
-    free(self.key_name);
+    close_table(&self);
     return status;
 }
 

@@ -119,6 +119,8 @@ tandem_status tandem_read_monitor(const tandem_trace *trace, tandem_input *input
     if (!self) return tandem_no_memory();
     self->sink = sink;
     self->input = input;
+    /* The largest value, if each of its bytes is written as \xNN. */
+    input->longest_line += (size_t)4 * TANDEM_MAX_VALUE_SIZE;
     sink->facts.has_times = sink->facts.has_sizes = sink->facts.has_clients = true;
     for (tandem_bytes text; input->status == TANDEM_OK && tandem_input_line(input, &text);)
         if (tandem_monitor_parse(&self->line, tandem_trim(text), input))

@@ -5,7 +5,9 @@
 
 #define FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(8))
 
-static json_t *whole(uint64_t number) { return json_integer((json_int_t)number); }
+static json_t *whole(uint64_t number) {
+    return json_integer((json_int_t)tandem_min(number, INT64_MAX));
+}
 
 static json_t *object_of(const tandem_traffic *traffic, const tandem_score *score, bool estimated) {
     uint64_t reads = traffic->reads, bytes = traffic->read_bytes;

@@ -34,7 +34,7 @@ static const char head[] =
     "circle.chosen{fill:var(--paper);stroke:currentColor;stroke-width:2.5}\n"
     ".table{overflow-x:auto}table{border-collapse:collapse;width:100%;"
     "font-variant-numeric:tabular-nums}\n"
-    "th,td{padding:4px 10px;text-align:right;white-space:nowrap;border-bottom:1px solid "
+    "th,td{padding:4px 7px;text-align:right;white-space:nowrap;border-bottom:1px solid "
     "var(--rule)}"
     "tr>:first-child{text-align:left}tr.chosen{background:var(--tint);font-weight:600}\n"
     "</style>\n";

@@ -35,6 +35,7 @@ typedef struct tandem_facts {
     uint32_t one_key_in;   /* of a trace that is sampled by key; otherwise 0 or 1 */
     uint64_t all_reads;    /* of the traffic that the sample was taken from; 0 if unknown */
     uint64_t local_ttl_ms; /* that the traffic met; 0 if none or unknown */
+    char reading[320];     /* how the trace was understood, as sentences; or empty */
     char caveat[160];      /* what the user should be warned of; or empty */
 } tandem_facts;
 

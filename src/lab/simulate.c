@@ -28,6 +28,19 @@ typedef struct run {
     tandem_belt *belt;
 } run;
 
+tandem_status tandem_source_check(const tandem_trace *trace, const tandem_workload *workload) {
+    const tandem_workload usual = TANDEM_WORKLOAD_INIT;
+    tandem_status status = tandem_trace_check(trace);
+    if (status != TANDEM_OK) return status;
+    if (!trace->path) return tandem_generator_init(&(tandem_generator){0}, workload);
+    if (workload->name) return tandem_fail(TANDEM_INVALID, "give a trace or --workload, not both");
+    if (workload->keys == usual.keys && workload->skew == usual.skew &&
+        workload->write_share == 0 && !workload->tags)
+        return TANDEM_OK;
+    return tandem_fail(TANDEM_INVALID,
+                       "--keys, --skew, --write-percent and --tags need --workload");
+}
+
 tandem_status tandem_plan_check(const tandem_plan *plan) {
     if (plan->instances > TANDEM_MOST_INSTANCES)
         return tandem_fail(TANDEM_INVALID, "the limit is %d instances", TANDEM_MOST_INSTANCES);
@@ -39,8 +52,7 @@ tandem_status tandem_plan_check(const tandem_plan *plan) {
                                    (tandem_capacity){0}, plan->shards);
     for (size_t i = 0; i < plan->capacity_count && status == TANDEM_OK; i++)
         status = tandem_tier_check(NULL, plan->capacities[i], plan->shards);
-    if (status != TANDEM_OK || plan->trace.path) return status;
-    return tandem_generator_init(&(tandem_generator){0}, &plan->workload);
+    return status == TANDEM_OK ? tandem_source_check(&plan->trace, &plan->workload) : status;
 }
 
 /* Entries go 1, 2, 5, 10; bytes double. */

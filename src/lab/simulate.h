@@ -71,6 +71,7 @@ typedef struct tandem_traffic {
     tandem_facts facts; /* with `instances` and `one_key_in` at least 1 */
     bool has_l2, expires;
     uint64_t reads, read_bytes, writes;
+    uint64_t unsized_reads; /* to which a trace that has sizes gave none */
     double seconds;
     uint64_t assumed_rate; /* 0 if the trace's times were used */
 } tandem_traffic;
@@ -83,6 +84,10 @@ typedef struct tandem_outcome {
     tandem_score *scores; /* by policy, then by capacity, in the order given */
     size_t count, per_policy;
 } tandem_outcome;
+
+/* Refuses bad options of the one in use, which is the trace if it has a path, and any of the other.
+ */
+tandem_status tandem_source_check(const tandem_trace *trace, const tandem_workload *workload);
 
 /* Refuses a plan that cannot be run, without reading its trace. */
 tandem_status tandem_plan_check(const tandem_plan *plan);

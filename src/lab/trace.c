@@ -1,17 +1,18 @@
 #include "lab/trace.h"
 
 #include "base/hash.h"
-#include "lab/monitor.h"
-#include "wire/capture.h"
+#include "lab/columns.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { KEYS, CSV };
+
 const tandem_trace_format tandem_trace_formats[] = {
-    {"keys", NULL, tandem_read_keys, "one key per line"},
-    {"csv", ".csv", tandem_read_csv, "a table with a header, separated by , ; | or tabs"},
+    [KEYS] = {"keys", NULL, tandem_read_keys, "one key per line"},
+    [CSV] = {"csv", ".csv", tandem_read_csv, "a table with a header, separated by , ; | or tabs"},
     {"tsv", ".tsv", tandem_read_csv, "the same"},
     {"lis", ".lis", tandem_read_lis, "ARC: first block, count of blocks"},
     {"oracleGeneral", ".oracleGeneral", tandem_read_oracle, "libCacheSim's binary records"},
@@ -19,8 +20,8 @@ const tandem_trace_format tandem_trace_formats[] = {
     {"meta", NULL, tandem_read_csv, "Meta's key-value traces"},
     {"be32", ".be32", tandem_read_be32, "big-endian 32-bit keys"},
     {"be64", ".be64", tandem_read_be64, "big-endian 64-bit keys"},
-    {"capture", NULL, tandem_read_capture, "what the library records; recognised by itself"},
-    {"monitor", NULL, tandem_read_monitor, "the output of redis-cli monitor; likewise"},
+    {"capture", NULL, tandem_read_capture, "what the library records"},
+    {"monitor", NULL, tandem_read_monitor, "the output of redis-cli monitor"},
     {0},
 };
 
@@ -56,7 +57,24 @@ static const tandem_trace_format *format_of(const tandem_trace *trace) {
         if (trace->format ? strcasecmp(trace->format, format->name) == 0
                           : has_extension(tandem_trace_short_name(trace), format->extension))
             return format;
-    return trace->format ? NULL : tandem_trace_formats;
+    return trace->format ? NULL : &tandem_trace_formats[trace->columns ? CSV : KEYS];
+}
+
+tandem_status tandem_trace_check(const tandem_trace *trace) {
+    if (!trace->path)
+        return trace->format || trace->columns || trace->encoding
+                   ? tandem_fail(TANDEM_INVALID, "--format, --columns and --encoding need a trace")
+                   : TANDEM_OK;
+    const tandem_trace_format *format = format_of(trace);
+    if (!format)
+        return tandem_fail(TANDEM_INVALID, "unknown format '%s'; tandem simulate --help lists them",
+                           trace->format);
+    if (trace->columns && format->read != tandem_read_csv && format->read != tandem_read_twitter)
+        return tandem_fail(TANDEM_INVALID, "--columns is for tables with a header: --format csv");
+    tandem_columns columns = {0};
+    tandem_status status = tandem_columns_choose(&columns, trace->columns);
+    free(columns.choices);
+    return status == TANDEM_OK ? tandem_encoding_check(trace->encoding) : status;
 }
 
 /* Not tmpfile(), which ignores TMPDIR. */
@@ -89,12 +107,9 @@ static tandem_status spool(tandem_trace *trace) {
 }
 
 tandem_status tandem_trace_open(tandem_trace *trace, bool twice) {
+    tandem_status status = tandem_trace_check(trace);
+    if (status != TANDEM_OK) return status;
     trace->reader = format_of(trace);
-    if (!trace->reader)
-        return tandem_fail(TANDEM_INVALID, "unknown format '%s'; --help lists them", trace->format);
-    if (trace->columns && trace->reader->read != tandem_read_csv &&
-        trace->reader->read != tandem_read_twitter)
-        return tandem_fail(TANDEM_INVALID, "--columns is for tables with a header: --format csv");
     trace->file = is_standard_input(trace) ? stdin : fopen(trace->path, "re");
     struct stat file;
     if (!trace->file || fstat(fileno(trace->file), &file))
@@ -110,20 +125,13 @@ void tandem_trace_close(tandem_trace *trace) {
     trace->file = NULL;
 }
 
-/* Read as keys, either of these would give a result, and a wrong one. */
-static tandem_trace_reader *reader_of(const tandem_trace *trace, tandem_input *input) {
-    tandem_bytes head = trace->format ? tandem_str("") : tandem_input_peek(input);
-    if (tandem_bytes_start_with(head, tandem_str(TANDEM_CAPTURE_MAGIC))) return tandem_read_capture;
-    bool may_be_monitor = trace->reader == tandem_trace_formats;
-    return may_be_monitor && tandem_is_monitor(head) ? tandem_read_monitor : trace->reader->read;
-}
-
 tandem_status tandem_trace_read(tandem_trace *trace, tandem_sink *sink) {
     int fd = fileno(trace->file);
     if (trace->start >= 0) lseek(fd, trace->start, SEEK_SET);
     tandem_input input;
     tandem_status status = tandem_input_open(&input, fd, trace->encoding, &sink->progress);
-    if (status == TANDEM_OK) status = reader_of(trace, &input)(trace, &input, sink);
+    if (status == TANDEM_OK)
+        status = tandem_guess_reader(trace, &input, &sink->facts)(trace, &input, sink);
     if (status == TANDEM_OK) status = input.status;
     tandem_input_close(&input);
     if (status == TANDEM_OK) return status;

@@ -9,7 +9,7 @@
 
 typedef struct tandem_trace {
     const char *path;     /* "-" is standard input */
-    const char *format;   /* NULL: by the file's name, or else one key per line */
+    const char *format;   /* NULL: by the file's name and how it starts */
     const char *encoding; /* NULL: UTF-8, or anything else that extends ASCII */
     const char *columns;  /* ROLE=NAME,... for a CSV whose header has other names; or NULL */
 
@@ -35,6 +35,23 @@ extern const tandem_trace_format tandem_trace_formats[];
 tandem_trace_reader tandem_read_keys, tandem_read_lis, tandem_read_oracle, tandem_read_be32,
     tandem_read_be64, tandem_read_csv, tandem_read_twitter, tandem_read_capture,
     tandem_read_monitor;
+
+#define TANDEM_SEPARATORS ",\t;|"
+#define TANDEM_MOST_TITLE_LINES 100
+
+/* Of `line` as a table's header; 0 if the key is not among them. */
+size_t tandem_count_known_columns(tandem_bytes line, tandem_input *input);
+
+/* Whether one of the first lines names two known columns, and the line after it has cells. A title
+ * or a key may name one. It takes nothing from `input`. */
+bool tandem_has_clear_header(tandem_input *input);
+
+/* The reader for an open trace. It may note its choice, or a doubt, in `facts`. */
+tandem_trace_reader *tandem_guess_reader(const tandem_trace *trace, tandem_input *input,
+                                         tandem_facts *facts);
+
+/* Refuses a bad format, encoding or columns, or any of them with no path. It reads nothing. */
+tandem_status tandem_trace_check(const tandem_trace *trace);
 
 /* Set the first four fields, and zero the rest. To be read `twice`, a pipe is first copied to a
  * temporary file. Close it even after a failure. */

@@ -113,6 +113,7 @@ static tandem_text say_ttls(const tandem_outcome *outcome) {
 
 void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FILE *out) {
     const tandem_traffic *traffic = &outcome->traffic;
+    if (*traffic->facts.reading) print(tandem_say("%s", traffic->facts.reading).text, out);
     tandem_text rate = {""};
     if (traffic->assumed_rate)
         rate = tandem_say(", at an assumed %s a second",
@@ -126,6 +127,11 @@ void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FI
               .text,
           out);
     print(tandem_say("%s %s", say_tiers(outcome).text, say_ttls(outcome).text).text, out);
+    if (traffic->unsized_reads)
+        print(tandem_say("For %s with no size, the value is taken as empty (see --value-size).",
+                         say_count(traffic->unsized_reads, "read", "reads").text)
+                  .text,
+              out);
     if (traffic->facts.one_key_in > 1)
         print(tandem_say("The trace has 1 key in %" PRIu32 "; sizes and rates are for all of them.",
                          traffic->facts.one_key_in)
@@ -147,7 +153,7 @@ void tandem_say_advice(const tandem_outcome *outcome, tandem_printer *print, FIL
                   .text,
               out);
     }
-    print(tandem_say("An L1 of unlimited size would hit %s.",
+    print(tandem_say("An L1 of unlimited size would hit %s%s.", outcome->estimated ? "about " : "",
                      say_percent(reads - outcome->unavoidable, reads).text)
               .text,
           out);

@@ -39,6 +39,9 @@ bench_counts_what_a_trace_must_give() {
         holds '.processes == 3 and .requests == 600 and .writes > 0 and .l1_hits > 0
                and .reads == .l1_hits + .l2_hits + .misses
                and (.latency_ns.invalidation_delay | .count > 0 and 0 < .p50 and .p50 <= .max)'
+    # Four clients on four processes share no L1. The size of a key stops at the library's limit.
+    printf '%s\n' client,key,key_size {p,q,r,s},a,60000 >trace.csv
+    "$tandem" bench trace.csv --instances 4 --json | holds '.reads == 4 and .l1_hits == 0'
     "$tandem" bench --rate 100 --duration 100ms --requests 1000 | tee table
     grep -Eq '^All reads +([1-9]|10) +100.00%( +[0-9.]+ (ns|us|ms|s) *){5}$' table ||
         fail 'it did not keep to its rate'
@@ -77,7 +80,7 @@ bench_names_what_is_wrong() {
     refuses 'not both' empty --workload zipf
     refuses 'size of 1KiB or more' --capacity 100
     refuses 'needs a trace with times' --speed 2
-    refuses 'local_policy must be' --policy opt --url "$url"
+    refuses 'redis_url must start with' --url nonsense
     refuses 'cannot use Redis: .*nothing.sock' --url "unix://$PWD/nothing.sock"
     mkdir broken
     printf '#!/bin/sh\necho no room\n' >broken/redis-server

@@ -31,9 +31,9 @@ test_compressed_and_piped_traces_are_read_twice_when_needed() {
 
 test_a_table_gives_the_same_however_it_was_saved() {
     printf 'time,key,size\n0,a,10\n0.5,"b,""",20\n1,a,10\n2,c,30\n2.5,"b,""",20\n' >clean.csv
-    printf '%s\r\n' 'Our traffic, by key;;' 'sep=;' '' '"Size"; Time (s) ;note;KEY' '10;0;;a' ';;;' \
-        '20.0;0,5;"two' 'lines";"b,"""' 'Size;Time (s);note;Key' '10;1;;a;' '30;2;;c' \
-        '20;2,5;;"b,"""' >saved.csv
+    printf '%s\r\n' 'Our traffic, by key;;' 'URL;shop.example;;' 'sep=;' '' '"Size"; Time (s) ;note;KEY' \
+        '10;0;;a' ';;;' '20.0;0,5;"two' 'lines";"b,"""' 'Size;Time (s);note;Key' \
+        '10;1;;a;' '30;2;;c' '20;2,5;;"b,"""' >saved.csv
     printf '%s\t%s\t%s\t%s\n' when x path bytes 2024-03-01T00:59:59+01:00 '' a 10 \
         '2024-03-01 00:00:00' '' b 20 2024-03-01T00:00:00.5Z '' a 10 \
         1709251201000 '' c 30 1709251201.5 '' b 20 >own.tsv
@@ -72,6 +72,45 @@ test_twitter_keys_may_hold_commas() {
 test_meta_rows_repeat() {
     printf '%s\n' key,op,size,op_count,key_size 0a,GET,8,3,40 0a,DELETE,0,1,40 0a,GET_LEASE,8,2,40 >t
     gives 'requests hits writes' '5 3 1' "${lru[@]}" --format meta t
+}
+
+test_a_format_is_known_without_its_name() {
+    printf '%s\r\n' $'\xEF\xBB\xBFOur traffic' '' 'Size;URL;note' 1\;{a,b,a,c,b}\; >table
+    printf '%s\n' 0,{a,b,a,c,b},1,5,1,get,0 | tee twitter.csv >twitter
+    printf '%s 1 0 0\n' 1 2 1 3 2 >lis
+    local file
+    for file in table twitter lis; do reads_abacb - <"$file"; done
+    reads_abacb twitter.csv
+    gives requests 7 "${lru[@]}" --format keys table
+    "$tandem" simulate table >out
+    grep -Fxq 'Columns: Size, key=URL. Not used: note (see --columns).' out || fail "$(<out)"
+    printf '%s\n' 'id|size' '1 1 0' 'id|size' c '1 1 0' >keys
+    reads_abacb keys
+}
+
+# warns TEXT ARG...: on standard error, or not at all if TEXT is empty.
+warns() {
+    "$tandem" simulate --quiet "${@:2}" >out 2>err
+    [[ $(<err) == *"$1"* && (-n $1 || ! -s err) ]] ||
+        fail "simulate ${*:2}" "expected '$1', got: $(<err)"
+}
+
+test_a_doubtful_reading_is_pointed_out() {
+    printf '%s\n' n,path 1,a 2,b 3,a 4,c 5,b >t
+    warns 'each whole line is taken as a key' t
+    warns '' t --format keys
+    reads_abacb t --columns key=path
+    printf '%s\n' key,time,size a,45352.5,10 a,45353, >t.csv
+    warns "may be a spreadsheet's date" t.csv
+    grep -q 'For 1 read with no size' out || fail "$(<out)"
+    sed -i s/time/time_days/ t.csv
+    warns '' t.csv
+    gives seconds 43200 "${lru[@]}" t.csv
+}
+
+test_a_monitored_value_may_be_longer_than_other_lines() {
+    printf '1.5 [0 a:1] "%s" "k"%s\n' SET " \"$(printf %01100000d 0)\"" GET '' >t
+    gives 'requests bytes' '1 1100000' "${lru[@]}" t
 }
 
 # bad FILE MESSAGE CONTENTS

@@ -17,6 +17,7 @@ test_results_come_in_the_order_given() {
     printf '%s\n' a b c a b c >t
     gives 'policy capacity unit hits' 'opt 2 entries 2 opt 65536 bytes 3 lru 2 entries 0 lru 65536 bytes 3' \
         t --policy opt,lru --capacity 2,64KiB
+    holds '.[0].capacity > 0' t --capacity 18446744073709551615
 }
 
 test_an_entry_expires_at_its_ttl_and_not_before() {
@@ -99,7 +100,17 @@ test_mistakes_are_named() {
     refuses 2 "unknown policy 'fifo'" simulate t.csv --policy lru,fifo
     refuses 2 'power of two' simulate t.csv --shards 3
     refuses 2 'not both' simulate t.csv --workload zipf
-    refuses 2 'need --workload' simulate t.csv --requests 5
+    refuses 2 'needs --workload' simulate t.csv --requests 5
+    refuses 2 'need --workload' simulate t.csv --skew 2
+    refuses 2 'need a trace' simulate --workload zipf --format csv
+    refuses 2 "unknown format 'x'" simulate t.csv --format x
+    refuses 2 "unknown encoding 'x'" simulate t.csv --encoding x
+    refuses 2 'ROLE=NAME' simulate t.csv --columns x=y
+    refuses 2 "unknown format 'x'" bench t.csv --format x
+    refuses 2 'need --workload' bench t.csv --write-percent 5
+    refuses 2 "unknown workload 'x'" bench --workload x
+    refuses 2 'default or lru' bench --policy opt
+    refuses 2 'above 0' bench --ttl 0
     refuses 2 'the trace itself' simulate t.csv --report ./t.csv
     refuses 1 'missing: No such file' simulate missing
     if "$tandem" simulate t.csv >/dev/full 2>err; then fail "a failed write went unnoticed"; fi
