@@ -180,11 +180,10 @@ static double decimal_in(const char *text, bool decimal_comma) {
 
 void tandem_columns_doubt(const tandem_columns *columns, const tandem_row *row,
                           tandem_facts *facts) {
-    enum { SPREADSHEET_DAY_2000 = 36526, SPREADSHEET_DAY_2050 = 54789 };
+    const double day_2000 = 36526, day_2050 = 54789; /* as spreadsheets number them */
     const char *text = tandem_row_cell(row, columns->index[TANDEM_COLUMN_TIME]);
     double time = decimal_in(text, columns->decimal_comma);
-    if (columns->unit_ms[TANDEM_COLUMN_TIME] == 0 && time >= SPREADSHEET_DAY_2000 &&
-        time < SPREADSHEET_DAY_2050)
+    if (columns->unit_ms[TANDEM_COLUMN_TIME] == 0 && time >= day_2000 && time < day_2050)
         snprintf(facts->caveat, sizeof facts->caveat,
                  "the time %.20s is taken as seconds, but may be a spreadsheet's date. To say "
                  "which, name the column time_s or time_days",

@@ -42,8 +42,9 @@ bool tandem_has_clear_header(tandem_input *input) {
     sample line = next_sample(&at);
     for (size_t i = 0; i <= TANDEM_MOST_TITLE_LINES && *line.text; i++) {
         sample next = next_sample(&at);
+        bool is_alone = !i && !*next.text;
         if (tandem_count_known_columns(tandem_str(line.text), input) > 1 &&
-            strpbrk(next.text, TANDEM_SEPARATORS))
+            (is_alone || strpbrk(next.text, TANDEM_SEPARATORS)))
             return true;
         line = next;
     }

@@ -133,6 +133,7 @@ test_a_bad_line_is_reported_with_its_number() {
     bad t ': line 2: it has a NUL byte' 'a\nb\0\n'
     bad t ': line 1: the key is 4097 bytes' "$(printf %04097d 0)"
     bad t ' has no reads' ''
+    bad t ' has no reads' 'key,size\n'
     head -c 2000000 /dev/zero | tr '\0' a >t
     refuses 1 'line 1: it is longer' simulate t
     printf 'a\nb\n\xFF\n' >t
