@@ -45,12 +45,36 @@ typedef struct tandem_rules tandem_rules;
 /** Returns: TANDEM_OK, or TANDEM_INVALID with a message that starts with "PATH:LINE: ". */
 TANDEM_API tandem_status tandem_rules_load(const char *path, tandem_rules **rules);
 
+typedef struct tandem_rules_problem {
+    /** An error makes a rule wrong, and a warning makes it costly. The rest is advice. */
+    tandem_log_level level;
+    const char *path;
+    size_t line;
+    const char *message;
+} tandem_rules_problem;
+
+/** Receives a problem, which lasts for the call. */
+typedef void (*tandem_rules_reporter)(void *context, const tandem_rules_problem *problem);
+
+/** tandem_rules_load(), which also gives `report` each mistake: the first hundred. */
+TANDEM_API tandem_status tandem_rules_read(const char *path, tandem_rules_reporter report,
+                                           void *context, tandem_rules **rules);
+
 /** NULL is ignored. */
 TANDEM_API void tandem_rules_free(tandem_rules *rules);
 
 /** Whether any rule is about this table. */
 TANDEM_API bool tandem_rules_cover(const tandem_rules *rules, tandem_bytes schema,
                                    tandem_bytes table);
+
+/** Whether any rule looks at this column. If not, a change need not list it. */
+TANDEM_API bool tandem_rules_use_column(const tandem_rules *rules, tandem_bytes schema,
+                                        tandem_bytes table, tandem_bytes column);
+
+/** The table of each rule in turn, so one may come twice; false after the last. An empty `schema`
+ * is any. A NUL follows each. Names match without regard to ASCII case. */
+TANDEM_API bool tandem_rules_table(const tandem_rules *rules, size_t index, tandem_bytes *schema,
+                                   tandem_bytes *table);
 
 /** Receives an event, which lasts for the call. `widened` is NULL, or says why this event stands in
  * for narrower ones that could not be named. Anything but TANDEM_OK ends the caller's work. */
@@ -60,6 +84,46 @@ typedef tandem_status (*tandem_rules_callback)(void *context, const tandem_feeds
 /** Gives `take` what `change` invalidates. Where a value is unknown that is more, never less. */
 TANDEM_API tandem_status tandem_rules_apply(const tandem_rules *rules, const tandem_change *change,
                                             tandem_rules_callback take, void *context);
+
+/** Compares the rules and the patterns' queries with the schema of a live database, and gives
+ * `report`, which may be NULL, every problem. It changes nothing there.
+ *
+ * Returns: TANDEM_OK if there are at most warnings; TANDEM_INVALID, with the first error as its
+ *   message; or the error of connecting, such as TANDEM_UNAVAILABLE. */
+TANDEM_API tandem_status tandem_rules_check(const tandem_rules *rules, const char *db_url,
+                                            tandem_rules_reporter report, void *context);
+
+/* ---- The registry of key patterns ---- */
+
+#define TANDEM_MAX_PLACEHOLDERS 16 /**< In one pattern with its namespaces, or in one query. */
+
+/** Lasts as long as its rules. */
+typedef struct tandem_pattern {
+    const char *key;           /**< As it is written, such as "user:{id}". */
+    const char *const *within; /**< So are its namespaces, outermost first. */
+    size_t depth;
+    const char *owner, *description; /**< Each may be NULL. */
+    int64_t ttl_ms;                  /**< Or 0. */
+    size_t line;
+    const char *const *placeholders; /**< Their names, each once. */
+    size_t placeholder_count;
+
+    const char *query;        /**< As it is written, or NULL. */
+    const char *sql;          /**< The query with $1, $2 and so on, each once and in order. */
+    const size_t *parameters; /**< For each parameter, the index of its placeholder. */
+    size_t parameter_count;
+} tandem_pattern;
+
+/** Each pattern in turn, in the file's order; NULL after the last. */
+TANDEM_API const tandem_pattern *tandem_rules_pattern(const tandem_rules *rules, size_t index);
+
+/** The pattern of `key` inside the namespaces `within`, or NULL. Of several, it is the one with the
+ * most literal text, and then the first. `values`, unless it is NULL, gets each placeholder's
+ * value, which points into the arguments. Its time is linear in the size of the key. */
+TANDEM_API const tandem_pattern *tandem_rules_match(const tandem_rules *rules,
+                                                    const tandem_bytes *within, size_t depth,
+                                                    tandem_bytes key,
+                                                    tandem_bytes values[TANDEM_MAX_PLACEHOLDERS]);
 
 #ifdef __cplusplus
 }
