@@ -5,3 +5,5 @@ target_compile_features(tandem-bench PRIVATE c_std_17)
 target_compile_definitions(tandem-bench PRIVATE _GNU_SOURCE)
 target_include_directories(tandem-bench SYSTEM PRIVATE ${TANDEM_UTHASH_DIR})
 target_link_libraries(tandem-bench PRIVATE tandem::tandem PkgConfig::tandem_linked Threads::Threads m)
+
+add_subdirectory(peers)

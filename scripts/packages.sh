@@ -48,6 +48,8 @@ is_present() {
     mariadb-client-core) has_command my_print_defaults ;; # mariadb-install-db runs it
     libpq-dev) has_module libpq ;;
     postgresql) has_command initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ;;
+    librocksdb-dev) has_module rocksdb ;;
+    maven) has_command mvn ;;
     libsqlite3-dev) has_module sqlite3 ;;
     libssl-dev) has_module libssl ;;
     liburiparser-dev) has_module liburiparser ;;

@@ -23,21 +23,25 @@ export async function openTandem(url, name, tier, value) {
 }
 
 /** As its documentation advises for several instances: memory, Redis and a bus. */
-export async function openBentocache(url, name, tier, value) {
+export function createBentocache(url, name, tier, ttlSeconds) {
   const { hostname: host, port } = new URL(url);
   const connection = { host, port: Number(port) };
   const store = bentostore().useL2Layer(redisDriver({ connection }));
   if (tier === 'local') {
     store
-      .useL1Layer(memoryDriver({ maxSize: '64mb', maxItems: 100_000 }))
+      .useL1Layer(memoryDriver({ maxSize: '64mb', maxItems: 200_000 }))
       .useBus(redisBusDriver({ connection }));
   }
-  const cache = new BentoCache({
+  return new BentoCache({
     default: 'store',
     prefix: `bento-${name}`,
-    ttl: TTL_SECONDS * 1000,
+    ttl: ttlSeconds * 1000,
     stores: { store },
   });
+}
+
+export async function openBentocache(url, name, tier, value) {
+  const cache = createBentocache(url, name, tier, TTL_SECONDS);
   let loads = 0;
   const factory = async () => (loads++, value);
   const read = (key) => cache.getOrSet({ key, factory });
