@@ -46,7 +46,7 @@ static tandem_text say_size(tandem_capacity capacity) {
                              : say_count(capacity.amount, "entry", "entries");
 }
 
-static tandem_text say_time(double seconds) {
+tandem_text tandem_say_time(double seconds) {
     if (seconds < 1) return tandem_say("%.3g ms", seconds * 1000);
     if (seconds < 120) return tandem_say("%.3g s", seconds);
     return seconds < 7200 ? tandem_say("%.3g min", seconds / 60)
@@ -104,11 +104,11 @@ static tandem_text say_ttls(const tandem_outcome *outcome) {
     const tandem_plan *plan = outcome->plan;
     if (!outcome->traffic.expires) return tandem_say("Nothing expires (see --ttl).");
     tandem_text ttl = plan->ttl_ms == TANDEM_UNSET ? tandem_say("as in the trace, if any")
-                      : plan->ttl_ms               ? say_time((double)plan->ttl_ms / 1000)
+                      : plan->ttl_ms               ? tandem_say_time((double)plan->ttl_ms / 1000)
                                                    : tandem_say("none");
     if (!plan->local_ttl_ms) return tandem_say("TTL: %s.", ttl.text);
     return tandem_say("TTL: %s; in L1: %s.", ttl.text,
-                      say_time((double)plan->local_ttl_ms / 1000).text);
+                      tandem_say_time((double)plan->local_ttl_ms / 1000).text);
 }
 
 void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FILE *out) {
@@ -123,7 +123,7 @@ void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FI
                    tandem_say_bytes(tandem_ratio(traffic->read_bytes, traffic->reads)).text);
     print(tandem_say("%s and %s in %s%s. %s", say_count(traffic->reads, "read", "reads").text,
                      say_count(traffic->writes, "write", "writes").text,
-                     say_time(traffic->seconds).text, rate.text, values.text)
+                     tandem_say_time(traffic->seconds).text, rate.text, values.text)
               .text,
           out);
     print(tandem_say("%s %s", say_tiers(outcome).text, say_ttls(outcome).text).text, out);
