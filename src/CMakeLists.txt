@@ -2,7 +2,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/scripts.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c local/*.c wire/*.c redis/*.c engine/*.c drivers/*.c
-     api/*.c)
+     api/*.c admin/*.c)
 file(GLOB scripts CONFIGURE_DEPENDS wire/scripts/*.lua)
 tandem_embed_scripts(${CMAKE_CURRENT_BINARY_DIR}/scripts.c ${scripts})
 

@@ -54,6 +54,14 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv);
 int cli_fail(int code, const char *format, ...) TANDEM_PRINTF(2, 3);
 
 /* The subcommands. Each returns the exit code. */
+int cli_get(int argc, char **argv);
+int cli_set(int argc, char **argv);
+int cli_invalidate(int argc, char **argv);
+int cli_clear(int argc, char **argv);
+int cli_explain(int argc, char **argv);
+int cli_watch(int argc, char **argv);
+int cli_top(int argc, char **argv);
+int cli_doctor(int argc, char **argv);
 int cli_simulate(int argc, char **argv);
 int cli_bench(int argc, char **argv);
 

@@ -7,6 +7,14 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"get", cli_get, "Print the value that Redis has for a key"},
+    {"set", cli_set, "Store a value"},
+    {"invalidate", cli_invalidate, "Invalidate keys, tags and namespaces"},
+    {"clear", cli_clear, "Invalidate the whole cache"},
+    {"explain", cli_explain, "Say whether a key is valid, what killed it, and who is loading it"},
+    {"watch", cli_watch, "Print invalidations as they happen, with their senders"},
+    {"top", cli_top, "List the instances, with their hit ratios and health"},
+    {"doctor", cli_doctor, "Check Redis and a real round trip, and say what to change"},
     {"simulate", cli_simulate, "Replay a trace or a workload, and report hit ratios by L1's size"},
     {"bench", cli_bench, "Run one with real processes and Redis, and report latencies too"},
 };

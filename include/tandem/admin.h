@@ -1,0 +1,209 @@
+/* What an operator does to a cache from outside: see, explain and repair it. The `tandem` command
+ * is a thin layer over this: see docs/commands.md.
+ *
+ * Threads: one at a time on a tandem_admin, and on the handles that come from it.
+ * Errors: TANDEM_UNAVAILABLE or TANDEM_TIMEOUT if Redis cannot be reached, and TANDEM_REFUSED if it
+ *   lacks a right or a setting is wrong. The handle stays usable after any.
+ * Ownership: the library allocates each result, so that fields can be added to its struct. */
+#ifndef TANDEM_ADMIN_H
+#define TANDEM_ADMIN_H
+
+#include <tandem.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Opening and closing ---- */
+
+/** A way into a cache that is not one of its instances: it has no L1 and no threads, is not on the
+ * roster, and writes to Redis only when told to. */
+typedef struct tandem_admin tandem_admin;
+
+/** Does no I/O. `config` needs a redis_url. Where it leaves `failover`, `schema` and `ttl_ms` at
+ * their defaults, those of the running instances are used. */
+TANDEM_API tandem_status tandem_admin_open(const tandem_config *config, tandem_admin **admin);
+
+/** NULL is ignored. */
+TANDEM_API void tandem_admin_close(tandem_admin *admin);
+
+/** Finds the primaries, unless it has just done so. The functions below do this themselves. */
+TANDEM_API tandem_status tandem_admin_connect(tandem_admin *admin);
+
+/** The cache, for tandem_namespace() and the blocking writes. It belongs to `admin`. Call
+ * tandem_admin_connect() before each write. TANDEM_QUEUED means only "not acknowledged": nothing
+ * retries in the background. */
+TANDEM_API tandem_cache *tandem_admin_cache(tandem_admin *admin);
+
+/** For a name that may be mistyped: NULL if an instance of the cache is running, or Redis does not
+ * tell; otherwise a sentence that says so, and which caches are. Valid until the next call. */
+TANDEM_API const char *tandem_admin_doubt(tandem_admin *admin);
+
+/** A key, a tag, a namespace or the whole cache. */
+typedef struct tandem_admin_name {
+    tandem_target_kind kind;
+    tandem_bytes text; /**< Empty for TANDEM_TARGET_ALL. */
+    size_t depth;
+    tandem_bytes within[TANDEM_MAX_DEPTH]; /**< The namespaces around it, outermost first. */
+} tandem_admin_name;
+
+/* ---- Explaining a key ---- */
+
+typedef enum tandem_key_state {
+    TANDEM_KEY_ABSENT,    /**< Never cached, or invalidated by key, expired or evicted. */
+    TANDEM_KEY_VALID,     /**< Redis serves it to readers with its schema. */
+    TANDEM_KEY_EXPIRED,   /**< Past its TTL, and kept for readers with a stale_ttl_ms. */
+    TANDEM_KEY_DEAD,      /**< Still stored but never served: see its dependencies. */
+    TANDEM_KEY_LOADING,   /**< It holds a lease. */
+    TANDEM_KEY_GUARDED,   /**< It holds a write guard. */
+    TANDEM_KEY_UNREADABLE /**< Damaged, or not Tandem's, or in a newer format: a miss. */
+} tandem_key_state;
+
+typedef enum tandem_fate {
+    TANDEM_FATE_INTACT,
+    TANDEM_FATE_INVALIDATED, /**< Or Redis evicted its stamp, which has the same effect. */
+    TANDEM_FATE_FAILED_OVER /**< Its server restarted or was replaced, or its Cluster slot moved. */
+} tandem_fate;
+
+/** What a value dies with: a tag, a namespace, a key that its loader read, or the whole cache. */
+typedef struct tandem_dependency {
+    tandem_admin_name name;
+    tandem_fate fate;
+} tandem_dependency;
+
+/** What Redis holds for one key. */
+typedef struct tandem_explanation {
+    tandem_key_state state;
+    tandem_bytes redis_key;
+    size_t stored_size;  /**< Of whatever is there. */
+    int64_t kept_ms;     /**< Until Redis drops that; or TANDEM_NONE. */
+    int64_t floor;       /**< The highest version stated for the key; or TANDEM_NONE. */
+    int64_t read_schema; /**< What the instances read with, unless a call says otherwise. */
+
+    bool has_record; /**< It is valid, expired or dead, and this group is set. */
+    bool not_found;  /**< The record is a loader's "not found". */
+    tandem_bytes value;
+    tandem_format format;
+    int64_t schema;
+    int64_t version; /**< Or TANDEM_NONE. */
+    int64_t age_ms;  /**< Since its load began, or it was set. */
+    int64_t ttl_ms;  /**< Its whole life, from then. */
+    const tandem_dependency *dependencies;
+    size_t dependency_count;
+
+    bool is_leased;      /**< It is being loaded, or its record refreshed. */
+    bool is_awaited;     /**< Another instance waits for that. */
+    tandem_bytes holder; /**< Of the lease: "host:pid", or empty if it does not say. */
+    size_t guard_count;
+} tandem_explanation;
+
+/** Reads `key` as an instance would, but changes nothing. `within` is a namespace of
+ * tandem_admin_cache(), or NULL. Free `*explanation` with tandem_explanation_free(). */
+TANDEM_API tandem_status tandem_admin_explain(tandem_admin *admin, tandem_cache *within,
+                                              tandem_bytes key, tandem_explanation **explanation);
+TANDEM_API void tandem_explanation_free(tandem_explanation *explanation);
+
+/* ---- Watching the channel ---- */
+
+typedef enum tandem_notice_kind {
+    TANDEM_NOTICE_SUBSCRIBED,  /**< Nothing is missed from here on. */
+    TANDEM_NOTICE_LOST,        /**< Announcements may be missed until it has subscribed again. */
+    TANDEM_NOTICE_INVALIDATED, /**< `name` was; or, for TANDEM_TARGET_NEW_KEY, joined a filter. */
+    TANDEM_NOTICE_FILTER,      /**< The namespace or cache `name` has a new filter. */
+    TANDEM_NOTICE_UNREADABLE   /**< A message that empties every instance's L1. */
+} tandem_notice_kind;
+
+typedef struct tandem_notice {
+    tandem_notice_kind kind;
+    int64_t time_ms; /**< When it came, since 1970, on this host's clock. */
+    tandem_admin_name name;
+    tandem_bytes sender;   /**< "host:pid" as the message claims; empty if it does not say. */
+    tandem_bytes position; /**< In the database's log, or empty. */
+    bool repeats;          /**< It will be made again. */
+    tandem_bytes detail;   /**< The server, why it was lost, or the unreadable message. */
+} tandem_notice;
+
+/** Waits for the next notice, which is valid until the next call. It subscribes at the first call,
+ * and again by itself after a loss.
+ *
+ * Returns: TANDEM_OK; TANDEM_MISS if none came within about `timeout_ms`; an error only if it has
+ *   never been subscribed. */
+TANDEM_API tandem_status tandem_admin_watch(tandem_admin *admin, int64_t timeout_ms,
+                                            const tandem_notice **notice);
+
+/* ---- Listing the instances ---- */
+
+/** One of TANDEM_STATS, as the instance's own version of Tandem has them. */
+typedef struct tandem_reading {
+    const char *name;
+    bool is_counter;
+    uint64_t value;
+    uint64_t recent; /**< How much a counter grew within the instance's window_ms. */
+} tandem_reading;
+
+typedef enum tandem_health {
+    TANDEM_HEALTH_GOOD,
+    TANDEM_HEALTH_DEGRADED, /**< Its heartbeat fails, a breaker is open, or its queue is not empty.
+                             */
+    TANDEM_HEALTH_UNSUBSCRIBED, /**< Its L1 keeps a value for only max_staleness_ms. */
+    TANDEM_HEALTH_SILENT,       /**< It stopped reporting: dead, paused, or cut off from Redis. */
+    TANDEM_HEALTH_UNKNOWN /**< Its report is in a newer format, and only `id` and `age_ms` are set.
+                           */
+} tandem_health;
+
+/** What an instance last reported. Any text may be empty. */
+typedef struct tandem_instance {
+    const char *id;      /**< Differs between two caches that one process has opened. */
+    const char *process; /**< "host:pid". */
+    const char *program, *version, *failover;
+    const char *complaint; /**< Why its heartbeat fails. */
+    tandem_health health;
+    int64_t age_ms; /**< Of the report. */
+    int64_t uptime_ms, window_ms, schema, ttl_ms;
+    const tandem_reading *readings;
+    size_t reading_count;
+} tandem_instance;
+
+typedef struct tandem_roster {
+    const tandem_instance *const *instances; /**< In the order of `process`. */
+    size_t count;
+} tandem_roster;
+
+/** Lists the instances that have reported in the last minute, and have not been closed. Each
+ * reports every 2 s or so. Free `*roster` with tandem_roster_free(). */
+TANDEM_API tandem_status tandem_admin_roster(tandem_admin *admin, tandem_roster **roster);
+TANDEM_API void tandem_roster_free(tandem_roster *roster);
+
+/** The statistic of that name; all zeros if the instance has none. */
+TANDEM_API tandem_reading tandem_instance_reading(const tandem_instance *instance,
+                                                  const char *name);
+
+/* ---- Checking the deployment ---- */
+
+typedef enum tandem_verdict {
+    TANDEM_VERDICT_FINE,
+    TANDEM_VERDICT_UNCHECKED, /**< Redis does not tell this user. */
+    TANDEM_VERDICT_ADVICE,
+    TANDEM_VERDICT_BROKEN
+} tandem_verdict;
+
+typedef struct tandem_diagnosis {
+    const char *check;  /**< Such as "rights". */
+    const char *server; /**< Or empty. */
+    tandem_verdict verdict;
+    const char *finding;
+    const char *remedy; /**< What to change, or empty. */
+} tandem_diagnosis;
+
+typedef void (*tandem_diagnosis_callback)(void *context, const tandem_diagnosis *diagnosis);
+
+/** Checks each primary and the instances, and gives each diagnosis to `callback`, if any, as it is
+ * made. On each primary it sets and invalidates a key of its own. Returns the worst verdict. */
+TANDEM_API tandem_verdict tandem_admin_doctor(tandem_admin *admin,
+                                              tandem_diagnosis_callback callback, void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,111 @@
+#include "cli/operator.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+const char *const cli_formats[] = {"bytes", "text", "json", "other"};
+
+const char *cli_word(const char *text, void *target) {
+    cli_words *words = target;
+    char **items = tandem_array_grow(words->items, words->count, &words->capacity, sizeof *items);
+    if (!items) return "less memory";
+    words->items = items;
+    items[words->count++] = (char *)text;
+    return NULL;
+}
+
+bool cli_unescape(const cli_operator *self, char *text, size_t size, tandem_bytes *name) {
+    *name = (tandem_bytes){text, size};
+    if (!self->escaped) return true;
+    name->size = 0;
+    for (const char *at = text, *end = text + size; at < end; name->size++) {
+        if (*at != '\\' || (end - at >= 2 && at[1] == '\\')) {
+            at += *at == '\\';
+            text[name->size] = *at++;
+        } else if (end - at >= 4 && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
+                   isxdigit((unsigned char)at[3])) {
+            text[name->size] = (char)strtol((char[]){at[2], at[3], '\0'}, NULL, 16);
+            at += 4;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+int cli_name(const cli_operator *self, char *text, tandem_bytes *name) {
+    return cli_unescape(self, text, strlen(text), name) ? 0
+                                                        : cli_fail(CLI_BAD_USAGE, CLI_BAD_ESCAPE);
+}
+
+static void close_view(cli_operator *self) {
+    if (self->view != tandem_admin_cache(self->admin)) tandem_close(self->view);
+}
+
+static int enter(cli_operator *self, char *text) {
+    tandem_bytes name;
+    tandem_cache *inner;
+    int code = cli_name(self, text, &name);
+    if (!code) code = cli_exit_code(tandem_namespace(self->view, name, &inner));
+    if (code) return code;
+    close_view(self);
+    self->view = inner;
+    return 0;
+}
+
+int cli_operator_open(cli_operator *self) {
+    int code = cli_resolve(&self->cache);
+    if (!code) code = cli_exit_code(tandem_admin_open(&self->cache.config, &self->admin));
+    self->view = tandem_admin_cache(self->admin);
+    for (size_t i = 0; i < self->within.count && !code; i++)
+        code = enter(self, self->within.items[i]);
+    return code;
+}
+
+int cli_operator_close(cli_operator *self, int code) {
+    close_view(self);
+    tandem_admin_close(self->admin);
+    free(self->within.items);
+    return code;
+}
+
+void cli_doubt(const cli_operator *self) {
+    const char *doubt = tandem_admin_doubt(self->admin);
+    if (!doubt) return;
+    fputs("tandem: ", stderr);
+    cli_print_bytes(stderr, tandem_str(doubt));
+    fputc('\n', stderr);
+}
+
+static const char *const kinds[] = {[TANDEM_TARGET_KEY] = "key",
+                                    [TANDEM_TARGET_TAG] = "tag",
+                                    [TANDEM_TARGET_NAMESPACE] = "namespace",
+                                    [TANDEM_TARGET_ALL] = "all",
+                                    [TANDEM_TARGET_NEW_KEY] = "new-key"};
+
+void cli_print_name(const tandem_admin_name *name) {
+    if (name->kind == TANDEM_TARGET_ALL) {
+        fputs("the whole cache", stdout);
+        return;
+    }
+    printf("%s ", kinds[name->kind]);
+    cli_print_bytes(stdout, name->text);
+    for (size_t i = 0; i < name->depth; i++) {
+        fputs(i ? " / " : " in ", stdout);
+        cli_print_bytes(stdout, name->within[i]);
+    }
+}
+
+json_t *cli_json_name(const tandem_admin_name *name) {
+    json_t *within = json_array();
+    bool failed = false;
+    for (size_t i = 0; i < name->depth; i++)
+        failed |= json_array_append_new(within, cli_json_bytes(name->within[i])) != 0;
+    return json_pack("{ss so so}", "kind", failed ? NULL : kinds[name->kind], "name",
+                     name->kind == TANDEM_TARGET_ALL ? json_null() : cli_json_bytes(name->text),
+                     "within", within);
+}
+
+void cli_print_text(const char *text) { cli_print_bytes(stdout, tandem_str(text)); }
+
+json_t *cli_json_text(const char *text) { return cli_json_bytes(tandem_str(text)); }

@@ -1,0 +1,126 @@
+/* `tandem watch`. */
+#include "base/clock.h"
+#include "cli/operator.h"
+
+#include <signal.h>
+
+static const char usage[] =
+    "Usage: tandem watch [OPTION...]\n"
+    "Prints each invalidation as it is announced, with its sender, until interrupted. It says "
+    "when\n"
+    "it has lost its subscription and may have missed some, and subscribes again.\n\n"
+    "Example: tandem watch --url redis://127.0.0.1:6379 --name shop | grep user:1\n"
+    "Exit codes: 0 stopped, 1 failed, 2 bad usage, 3 Redis is unreachable at the start.\n\n";
+
+enum { NOTICE_A_STOP_MS = 100, SENDER_WIDTH = 24 };
+
+static const struct {
+    const char *word, *text;
+} events[] = {
+    [TANDEM_NOTICE_SUBSCRIBED] = {"subscribed", "-- subscribed on "},
+    [TANDEM_NOTICE_LOST] = {"lost", "-- lost the subscription, so some may be missed: "},
+    [TANDEM_NOTICE_INVALIDATED] = {"invalidation", ""},
+    [TANDEM_NOTICE_FILTER] = {"filter", "a new filter for "},
+    [TANDEM_NOTICE_UNREADABLE] = {"unreadable", "-- an unreadable message, which empties L1: "},
+};
+
+static volatile sig_atomic_t is_stopped;
+
+static void stop(int signal_number) {
+    (void)signal_number;
+    is_stopped = 1;
+}
+
+typedef struct moment {
+    char text[40];
+} moment;
+
+static moment moment_of(int64_t time_ms) {
+    moment made;
+    struct tm parts;
+    size_t size = strftime(made.text, sizeof made.text, "%Y-%m-%dT%H:%M:%S",
+                           gmtime_r(&(time_t){time_ms / 1000}, &parts));
+    (void)snprintf(made.text + size, sizeof made.text - size, ".%03dZ", (int)(time_ms % 1000));
+    return made;
+}
+
+static bool has_name(const tandem_notice *notice) {
+    return notice->kind == TANDEM_NOTICE_INVALIDATED || notice->kind == TANDEM_NOTICE_FILTER;
+}
+
+static void print_notice(const tandem_notice *notice) {
+    printf("%s  ", moment_of(notice->time_ms).text);
+    if (has_name(notice)) {
+        tandem_bytes sender = notice->sender.size ? notice->sender : tandem_str("(unnamed)");
+        cli_print_bytes(stdout, sender);
+        printf("%*s  ", SENDER_WIDTH - (int)tandem_min(sender.size, SENDER_WIDTH), "");
+    }
+    fputs(events[notice->kind].text, stdout);
+    if (has_name(notice)) cli_print_name(&notice->name);
+    cli_print_bytes(stdout, notice->detail);
+    if (notice->position.size) fputs("  at ", stdout);
+    cli_print_bytes(stdout, notice->position);
+    puts(notice->repeats ? "  (to be repeated)" : "");
+}
+
+static json_t *bytes_or_null(tandem_bytes bytes) {
+    return bytes.size ? cli_json_bytes(bytes) : json_null();
+}
+
+static json_t *notice_json(const tandem_notice *notice) {
+    json_t *object = json_pack("{ss ss}", "time", moment_of(notice->time_ms).text, "event",
+                               events[notice->kind].word);
+    bool failed;
+    if (has_name(notice)) {
+        failed = json_object_update_new(object, cli_json_name(&notice->name)) ||
+                 json_object_set_new(object, "sender", bytes_or_null(notice->sender)) ||
+                 json_object_set_new(object, "position", bytes_or_null(notice->position)) ||
+                 json_object_set_new(object, "repeats", json_boolean(notice->repeats));
+    } else {
+        failed = json_object_set_new(object, "detail", cli_json_bytes(notice->detail));
+    }
+    if (failed) json_decref(object);
+    return failed ? NULL : object;
+}
+
+/* Output is flushed only when there is a pause, so that it keeps up with a flood. */
+static int watch(const cli_operator *self, uint64_t count, uint64_t until_ms) {
+    int code = cli_exit_code(tandem_admin_connect(self->admin));
+    if (!code) cli_doubt(self);
+    for (int64_t wait_ms = 0; !code && count && !is_stopped && tandem_now_ms() < until_ms;) {
+        const tandem_notice *notice;
+        tandem_status status = tandem_admin_watch(self->admin, wait_ms, &notice);
+        wait_ms = status == TANDEM_MISS ? NOTICE_A_STOP_MS : 0;
+        if (status == TANDEM_MISS) {
+            if (fflush(stdout) || ferror(stdout)) return CLI_FAILED;
+            continue;
+        }
+        if (status != TANDEM_OK) return cli_exit_code(status);
+        count -= notice->kind == TANDEM_NOTICE_INVALIDATED;
+        if (self->json)
+            code = cli_print_json(notice_json(notice));
+        else
+            print_notice(notice);
+    }
+    return code;
+}
+
+int cli_watch(int argc, char **argv) {
+    cli_operator self = CLI_OPERATOR_INIT;
+    uint64_t count = UINT64_MAX, duration_ms = TANDEM_MAX_TIME_MS;
+    const cli_option options[] = {
+        {"count", "N", cli_count, &count, "stop after this many invalidations"},
+        {"duration", "TIME", cli_duration, &duration_ms, "stop after this long"},
+        CLI_OPERATOR_OPTIONS(self),
+    };
+    int code = CLI_PARSE(usage, options, argc, argv) < argc
+                   ? cli_fail(CLI_BAD_USAGE, "it takes only options; see tandem watch --help")
+                   : cli_operator_open(&self);
+    /* A second signal ends it at once, should its output be blocked. */
+    const struct sigaction action = {.sa_handler = stop,
+                                     .sa_flags = SA_RESTART | (int)SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    if (!code) code = watch(&self, count, tandem_now_ms() + duration_ms);
+    return cli_operator_close(&self, code);
+}
