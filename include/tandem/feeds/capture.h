@@ -23,7 +23,7 @@ typedef struct tandem_capture_config {
     const char *format; /**< Of those: "debezium" or "canal". NULL: each is recognized. */
 } tandem_capture_config;
 
-#define TANDEM_CAPTURE_CONFIG_INIT {.size = sizeof(tandem_capture_config)}
+#define TANDEM_CAPTURE_CONFIG_INIT TANDEM_SIZED(tandem_capture_config)
 
 /** Follows the log until tandem_worker_stop(), or the end of standard input. It waits out a
  * database, broker or Redis that is down. See docs/change-capture.md.

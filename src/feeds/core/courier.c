@@ -28,6 +28,8 @@ typedef struct item {
 
 struct tandem_courier {
     tandem_worker *worker;
+    void (*idle)(void *context);
+    void *idle_context;
     item *items; /* in the stream's order, and no mark next to another */
     size_t bytes, event_count;
     uint64_t round_ms; /* when one outside the batch is next due */
@@ -117,15 +119,18 @@ static void attempt(tandem_courier *self) {
     note_lag(self);
 }
 
-static tandem_status stopping(void) { return tandem_fail(TANDEM_CANCELLED, "told to stop"); }
+static tandem_status rest(tandem_courier *self, uint64_t pause_ms) {
+    tandem_worker_wait(self->worker, -1, pause_ms);
+    if (self->idle) self->idle(self->idle_context);
+    return self->worker->is_stopping ? tandem_fail(TANDEM_CANCELLED, "told to stop") : TANDEM_OK;
+}
 
 static tandem_status send_batch(tandem_courier *self) {
     for (uint64_t failures = 0; self->batch_count; failures++) {
         if (failures) {
-            tandem_worker_wait(
-                self->worker, -1,
-                tandem_worker_backoff_ms(self->worker, failures, LONGEST_OUTAGE_PAUSE_MS));
-            if (self->worker->is_stopping) return stopping();
+            tandem_status status = rest(
+                self, tandem_worker_backoff_ms(self->worker, failures, LONGEST_OUTAGE_PAUSE_MS));
+            if (status != TANDEM_OK) return status;
         }
         attempt(self);
     }
@@ -178,8 +183,8 @@ static tandem_status make_room(tandem_courier *self) {
         tandem_status status = tandem_courier_flush(self);
         if (status != TANDEM_OK) return status;
         if (self->bytes <= MOST_BYTES) break;
-        tandem_worker_wait(self->worker, -1, ROUND_MS);
-        if (self->worker->is_stopping) return stopping();
+        status = rest(self, ROUND_MS);
+        if (status != TANDEM_OK) return status;
     }
     return TANDEM_OK;
 }
@@ -246,6 +251,11 @@ tandem_status tandem_courier_open(tandem_worker *worker, tandem_courier **courie
     self->seed = tandem_random_next(&worker->random);
     self->round_ms = TANDEM_NEVER;
     return TANDEM_OK;
+}
+
+void tandem_courier_on_idle(tandem_courier *self, void (*idle)(void *context), void *context) {
+    self->idle = idle;
+    self->idle_context = context;
 }
 
 void tandem_courier_close(tandem_courier *self) {

@@ -12,6 +12,9 @@ typedef struct tandem_courier tandem_courier;
 tandem_status tandem_courier_open(tandem_worker *worker, tandem_courier **courier);
 void tandem_courier_close(tandem_courier *courier);
 
+/* Has `idle` called after each pause that adding or flushing makes. */
+void tandem_courier_on_idle(tandem_courier *courier, void (*idle)(void *context), void *context);
+
 /* Copies `event`, which may go out at any moment from now: its commit must be visible to readers.
  * `committed_us` is as in tandem_delivery. TANDEM_CANCELLED if the worker stops while it blocks. */
 tandem_status tandem_courier_add(tandem_courier *courier, const tandem_feeds_event *event,

@@ -76,9 +76,15 @@ static tandem_status run_connection(tandem_stream *stream) {
     return status;
 }
 
+static void idle(void *context) {
+    tandem_stream *stream = context;
+    if (stream->type->idle) stream->type->idle(stream);
+}
+
 tandem_status tandem_stream_run(tandem_stream *stream) {
     tandem_worker *worker = stream->worker;
     tandem_status status = tandem_courier_open(worker, &stream->courier);
+    if (status == TANDEM_OK) tandem_courier_on_idle(stream->courier, idle, stream);
     for (uint64_t failures = 0; status == TANDEM_OK && !worker->is_stopping;) {
         uint64_t began_ms = tandem_now_ms();
         status = run_connection(stream);

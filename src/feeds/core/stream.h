@@ -22,6 +22,10 @@ typedef struct tandem_stream_type {
     /* Saves a mark that the courier has had acknowledged. */
     tandem_status (*save)(tandem_stream *stream, tandem_bytes position);
 
+    /* Called about once a second or more while the courier blocks, to keep the source's connection
+     * alive. It may come during any of these functions, and after disconnect. May be NULL. */
+    void (*idle)(tandem_stream *stream);
+
     /* Also after a connect that failed. */
     void (*disconnect)(tandem_stream *stream);
 
