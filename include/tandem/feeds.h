@@ -7,6 +7,7 @@
 
 #include <tandem/feeds/capture.h>
 #include <tandem/feeds/event.h>
+#include <tandem/feeds/relay.h>
 #include <tandem/feeds/rules.h>
 #include <tandem/feeds/worker.h>
 

@@ -15,6 +15,7 @@ static const struct {
     {"watch", cli_watch, "Print invalidations as they happen, with their senders"},
     {"top", cli_top, "List the instances, with their hit ratios and health"},
     {"doctor", cli_doctor, "Check Redis and a real round trip, and say what to change"},
+    {"consume", cli_consume, "Apply the invalidations that Kafka or RabbitMQ relays"},
     {"simulate", cli_simulate, "Replay a trace or a workload, and report hit ratios by L1's size"},
     {"bench", cli_bench, "Run one with real processes and Redis, and report latencies too"},
 };

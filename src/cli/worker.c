@@ -43,7 +43,8 @@ int cli_run_worker(cli_worker *options, tandem_status (*run)(tandem_worker *work
     handle_signals(stop);
     tandem_worker_config *config = &options->config;
     options->cache.config.log = config->log = log_line;
-    int code = config->relay_url ? 0 : cli_open(&options->cache, &config->cache);
+    int code = cli_resolve_cdn(&config->purge);
+    if (!code && !config->relay_url) code = cli_open(&options->cache, &config->cache);
     if (code) return code;
 
     tandem_worker *worker;

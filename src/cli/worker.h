@@ -2,6 +2,7 @@
 #ifndef TANDEM_CLI_WORKER_H
 #define TANDEM_CLI_WORKER_H
 
+#include "cli/cdn.h"
 #include "cli/connect.h"
 
 #include <tandem/feeds/worker.h>
@@ -19,6 +20,7 @@ typedef struct cli_worker {
     CLI_CACHE_OPTIONS((worker).cache),                                                             \
     {"max-staleness", "TIME", cli_duration, &(worker).config.max_staleness_ms,                     \
      "the largest that its services use (default 1s)"},                                            \
+    CLI_CDN_OPTIONS((worker).config.purge),                                                        \
     {.help = "Monitoring:"},                                                                       \
     {"listen", "[HOST:]PORT", cli_text, &(worker).config.listen,                                   \
      "serve /healthz and /metrics (default host: 127.0.0.1)"}

@@ -1,7 +1,7 @@
 # libtandem-feeds, shared and static. It reaches the cache through libtandem's public API alone, and
 # has its own hidden copy of the helpers in src/base that it uses.
 set(TANDEM_FEEDS_MODULES libpq libmariadb sqlite3 rdkafka librabbitmq libcurl libmicrohttpd
-    yaml-0.1 jansson liburiparser)
+    yaml-0.1 jansson liburiparser libssl libcrypto)
 pkg_check_modules(tandem_feeds_linked IMPORTED_TARGET ${TANDEM_FEEDS_MODULES})
 if(NOT tandem_feeds_linked_FOUND)
     message(FATAL_ERROR

@@ -1,6 +1,8 @@
 /* Puts a worker together, and takes it apart. */
 #include "base/error.h"
 #include "feeds/core/health.h"
+#include "feeds/purge/outlet.h"
+#include "feeds/relay/outlet.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,7 +10,13 @@
 #include <unistd.h>
 
 static tandem_status open_outlet(tandem_worker *worker, const tandem_worker_config *config) {
-    return tandem_cache_outlet_open(config->cache, &worker->outlet);
+    const tandem_purge_config *purge = &config->purge;
+    if (config->relay_url && (purge->urls || purge->key_urls || purge->tags || purge->skip))
+        return tandem_fail(TANDEM_INVALID, "a worker that relays does not purge: its consumers do");
+    if (config->relay_url)
+        return tandem_relay_outlet_open(worker, config->relay_url, &worker->outlet);
+    tandem_status status = tandem_cache_outlet_open(config->cache, &worker->outlet);
+    return status == TANDEM_OK ? tandem_purge_outlet_wrap(worker, purge, &worker->outlet) : status;
 }
 
 static tandem_status start(tandem_worker *worker, const tandem_worker_config *config) {

@@ -15,6 +15,10 @@ typedef enum tandem_fate {
 /* The stages of an event. Only one that has to be purged reaches the second. */
 enum { TANDEM_STAGE_CACHE, TANDEM_STAGE_PURGE };
 
+static inline bool tandem_is_for_gateway(tandem_feeds_kind kind) {
+    return kind == TANDEM_FEEDS_URL || kind == TANDEM_FEEDS_SURROGATE_KEY;
+}
+
 typedef struct tandem_delivery {
     tandem_feeds_event event; /* outlets ignore its delay_ms: the sender has waited for it */
     int64_t committed_us;     /* since 1970, by this host's clock; 0 if not known */
