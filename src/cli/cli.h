@@ -65,5 +65,6 @@ int cli_doctor(int argc, char **argv);
 int cli_consume(int argc, char **argv);
 int cli_simulate(int argc, char **argv);
 int cli_bench(int argc, char **argv);
+int cli_capture(int argc, char **argv);
 
 #endif

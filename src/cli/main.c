@@ -16,6 +16,7 @@ static const struct {
     {"top", cli_top, "List the instances, with their hit ratios and health"},
     {"doctor", cli_doctor, "Check Redis and a real round trip, and say what to change"},
     {"consume", cli_consume, "Apply the invalidations that Kafka or RabbitMQ relays"},
+    {"capture", cli_capture, "Invalidate what changes in a database, by following its log"},
     {"simulate", cli_simulate, "Replay a trace or a workload, and report hit ratios by L1's size"},
     {"bench", cli_bench, "Run one with real processes and Redis, and report latencies too"},
 };

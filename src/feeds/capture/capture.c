@@ -1,0 +1,44 @@
+/* Checks a capture's config, and picks its source. */
+#include "base/error.h"
+#include "feeds/capture/postgres.h"
+#include "feeds/db/db.h"
+
+static tandem_status invalid(const char *message) {
+    return tandem_fail(TANDEM_INVALID, "%s", message);
+}
+
+static tandem_status check_size(const tandem_capture_config *config) {
+    if (config && config->size == sizeof *config) return TANDEM_OK;
+    return invalid("the config must start from TANDEM_CAPTURE_CONFIG_INIT");
+}
+
+static tandem_status check_database(const tandem_capture_config *config, tandem_dialect *dialect) {
+    if (!config->db_url) return invalid("a capture needs a database's URL");
+    if (!config->name || !*config->name) return invalid("a capture of a database needs a name");
+    if (config->from || config->format)
+        return invalid("a capture reads a database or JSON events, not both");
+    tandem_status status = tandem_db_url_dialect(config->db_url, dialect);
+    if (status != TANDEM_OK) return status;
+    if (*dialect == TANDEM_SQLITE) return invalid("SQLite has no log to capture: use the outbox");
+    if (*dialect == TANDEM_POSTGRES && config->position_file)
+        return invalid("PostgreSQL keeps the position in a slot, and takes no position file");
+    return TANDEM_OK;
+}
+
+tandem_status tandem_capture_run(tandem_worker *worker, const tandem_capture_config *config) {
+    tandem_status status = check_size(config);
+    if (status != TANDEM_OK) return status;
+    if (!worker || !config->rules) return invalid("a capture needs a worker and rules");
+    tandem_dialect dialect;
+    status = check_database(config, &dialect);
+    if (status != TANDEM_OK) return status;
+    return tandem_capture_postgres(worker, config);
+}
+
+tandem_status tandem_capture_drop(const tandem_capture_config *config) {
+    tandem_dialect dialect;
+    tandem_status status = check_size(config);
+    if (status == TANDEM_OK) status = check_database(config, &dialect);
+    if (status != TANDEM_OK) return status;
+    return tandem_capture_postgres_drop(config);
+}
