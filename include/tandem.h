@@ -189,6 +189,11 @@ typedef struct tandem_config {
     const char *capture_secret; /**< Hides names: 16 bytes or more, the same on each instance. */
     int64_t capture_one_in;     /**< One key in this many is recorded: up to 1,000,000. */
     int64_t capture_max_bytes;  /**< Nothing is added to a file of this size. */
+
+    /* Watching it work: see docs/metrics.md. */
+    int64_t verify_one_in;   /**< One hit in this many is compared with its loader's. 0: none. */
+    int64_t verify_grace_ms; /**< The longest from a commit to its invalidation. */
+    const struct tandem_tracer *tracer; /**< Copied: see tandem/trace.h. NULL: none. */
 } tandem_config;
 
 /* clang-format off */
@@ -205,7 +210,8 @@ typedef struct tandem_config {
     /* replica_lag_ms */ 0, /* guarded_reads */ "load",                                            \
     /* log */ NULL, NULL, /* credentials */ NULL, NULL, /* tls_ */ NULL, NULL, NULL, NULL,         \
     /* capture_path */ NULL, /* capture_secret */ NULL, /* capture_one_in */ 100,                  \
-    /* capture_max_bytes */ 1073741824}
+    /* capture_max_bytes */ 1073741824,                                                            \
+    /* verify_one_in */ 0, /* verify_grace_ms */ 5000, /* tracer */ NULL}
 /* clang-format on */
 
 /** A cache, or a namespace of one. */
@@ -273,6 +279,7 @@ typedef struct tandem_options {
     bool skip_local;  /**< Neither read nor write L1. */
     bool no_store;    /**< Read the cache, but neither store nor share what the loader gives. */
     bool bypass;      /**< Run the loader, and neither read nor store. */
+    bool skip_verify; /**< Never verify its hits: the loader's bytes differ from run to run. */
     bool has_version; /**< Needed only to state the version 0. */
 
     int64_t ttl_ms;          /**< For what this call stores. 0: the cache's. */
@@ -288,7 +295,7 @@ typedef struct tandem_options {
     /** Lets a refresh outlive the call, and run on one of Tandem's threads. `retain` is called
      * before the call returns, only if a refresh is due, and gives the context for the loader.
      * `release`, if given, gets that afterwards, on any thread. Without `retain`, the one caller
-     * who is to refresh runs its loader before it returns. */
+     * who is to refresh runs its loader before it returns. A hit is verified in the same way. */
     void *(*retain)(void *context);
     void (*release)(void *context);
 
@@ -350,6 +357,11 @@ TANDEM_API tandem_status tandem_get(tandem_cache *cache, tandem_bytes key,
  * is not due for a refresh. A miss is not counted. Inside a loader it always misses. */
 TANDEM_API tandem_status tandem_peek(tandem_cache *cache, tandem_bytes key,
                                      const tandem_options *options, tandem_buffer *value);
+
+/** tandem_peek(), for a caller that goes on to load after a miss, on the same thread. It also
+ * misses if that read is to be verified. */
+TANDEM_API tandem_status tandem_peek_or_pass(tandem_cache *cache, tandem_bytes key,
+                                             const tandem_options *options, tandem_buffer *value);
 
 /** Like tandem_get_or_load(), for code that gets and then sets.
  *

@@ -9,6 +9,7 @@
 #include <tandem.h>
 #include <tandem/async.h>
 #include <tandem/filter.h>
+#include <tandem/trace.h>
 
 #include <chrono>
 #include <exception>
@@ -346,6 +347,13 @@ class async : public detail::handle<tandem_async, tandem_async_close> {
     }
 };
 
+/** The statistics of all the caches, each from get(), as one page of Prometheus text. */
+inline std::string metrics(const std::vector<tandem_cache *> &caches) {
+    buffer text;
+    check(tandem_metrics_text(caches.data(), caches.size(), &text));
+    return std::string(text.view());
+}
+
 /** A cache, or a namespace of one. Any thread may use it. */
 class cache : public detail::handle<tandem_cache, tandem_close> {
   public:
@@ -458,6 +466,8 @@ class cache : public detail::handle<tandem_cache, tandem_close> {
     }
 
     tandem_stats stats() const { return tandem_get_stats(raw_); }
+    /** As Prometheus text. For several caches, see tandem::metrics(). */
+    std::string metrics() const { return tandem::metrics({raw_}); }
     /** False if something is still pending. */
     bool flush(std::chrono::milliseconds timeout) const {
         tandem_status status = tandem_flush(raw_, timeout.count());

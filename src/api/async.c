@@ -75,6 +75,13 @@ void tandem_call_give_up(tandem_call *call) {
     tandem_call_end_read(call);
 }
 
+static void end_trace(tandem_call *call) {
+    const tandem_verdict *verdict = &call->verdict;
+    if (call->trace.tracer)
+        tandem_trace_outcome(
+            &call->trace, (tandem_outcome){verdict->status, call->message, verdict->info.source});
+}
+
 static void empty_call(tandem_call *call) {
     tandem_call_end_read(call);
     tandem_ask_release(&call->kept);
@@ -152,6 +159,7 @@ static void release(tandem_async *async) {
 static tandem_status finish_load(void *owner, tandem_status status) {
     tandem_call *call = owner;
     tandem_async *async = call->async;
+    tandem_loading_end(&call->loading, status);
     pthread_mutex_lock(&async->lock);
     if (async->is_closed) {
         while (async->calls) pthread_cond_wait(&async->all_back, &async->lock);
@@ -183,8 +191,11 @@ void tandem_async_close(tandem_async *async) {
     async->is_closed = true;
     while (async->away) pthread_cond_wait(&async->all_back, &async->lock);
     pthread_mutex_unlock(&async->lock);
-    DL_FOREACH_SAFE (async->calls, call, next)
+    DL_FOREACH_SAFE (async->calls, call, next) {
+        if (call->is_write) end_trace(call);
+        tandem_trace_abandon(&call->trace);
         if (!call->is_handed_out) destroy_call(call);
+    }
     LL_FOREACH_SAFE (async->spares, call, next) free_call(call);
     tandem_bell_close(&async->bell);
     pthread_mutex_lock(&async->lock);
@@ -206,11 +217,14 @@ static void hand_out(tandem_call *call, tandem_event *event) {
     event->load_count = call->keys ? call->many.load_count : 1;
     event->load->finish = finish_load;
     event->load->owner = call;
+    call->loading = tandem_loading_begin(call->async->core, event->load, event->loads,
+                                         event->load_count, call->trace.span);
 }
 
 static void show(tandem_call *call, tandem_event *event) {
     const tandem_verdict *verdict = &call->verdict;
     call->async->shown = call;
+    end_trace(call);
     event->kind = call->is_refresh ? TANDEM_EVENT_REFRESHED : TANDEM_EVENT_DONE;
     event->last = !verdict->wants_refresh;
     event->status = verdict->status;

@@ -19,7 +19,9 @@ struct tandem_call {
     void *context;
     tandem_call *prev, *next;                 /* among all the calls */
     tandem_call *prev_in_line, *next_in_line; /* for a survey, or in the queue */
-    bool is_write, has_read, is_refresh, needs_load, is_handed_out;
+    bool is_write, has_read, is_refresh, needs_load, is_handed_out, is_sampled;
+    tandem_trace trace; /* the user's thread's own */
+    tandem_loading loading;
     tandem_verdict verdict;
     char *message;
     tandem_buffer value;

@@ -10,10 +10,9 @@ static void on_let_go(tandem_op *op) {
     call->needs_load = op->driver.need != TANDEM_NEED_NOTHING;
     if (!call->needs_load) {
         tandem_builder_free(&call->due);
-        call->due = many->due;
-        many->due = (tandem_builder){0};
-        tandem_call_conclude(call, (tandem_verdict){many->status, TANDEM_NO_INFO,
-                                                    call->due.buffer.size && !call->due.failed});
+        call->due = tandem_many_take_due(many, &call->kept.ask);
+        tandem_call_conclude(
+            call, (tandem_verdict){many->status, TANDEM_NO_INFO, call->due.buffer.size != 0});
         tandem_call_end_read(call);
     } else if (op->driver.cancelled) {
         tandem_call_give_up(call);
@@ -47,10 +46,8 @@ static tandem_bytes *copy_keys(const tandem_order *order) {
     return copies;
 }
 
-static tandem_status read_many(tandem_async *async, tandem_cache *cache, tandem_order order,
-                               const tandem_options *options, void *context,
-                               tandem_call **started) {
-    if (started) *started = NULL;
+static tandem_status start(tandem_async *async, tandem_cache *cache, tandem_order order,
+                           const tandem_options *options, void *context, tandem_call **started) {
     tandem_options full;
     tandem_status status = tandem_begin_order(cache, options, &full, &order);
     if (status != TANDEM_MISS) return status;
@@ -66,9 +63,21 @@ static tandem_status read_many(tandem_async *async, tandem_cache *cache, tandem_
     order.keys = call->keys;
     begin(call, order);
     tandem_refuse_bad_keys(&call->many, keys);
-    if (started) *started = call;
+    *started = call;
     tandem_call_send(call, &call->many.op);
     return TANDEM_PENDING;
+}
+
+static tandem_status read_many(tandem_async *async, tandem_cache *cache, tandem_order order,
+                               const tandem_options *options, void *context,
+                               tandem_call **started) {
+    tandem_trace trace = tandem_trace_order(cache, &order);
+    tandem_call *call = NULL;
+    tandem_status status = start(async, cache, order, options, context, &call);
+    if (started) *started = call;
+    if (!call) return tandem_trace_end(&trace, status, TANDEM_FROM_NOWHERE);
+    call->trace = trace;
+    return status;
 }
 
 tandem_status tandem_async_get_many(tandem_async *async, tandem_cache *cache,

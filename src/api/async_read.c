@@ -3,6 +3,7 @@
 #include "api/check.h"
 #include "api/hit.h"
 #include "api/read.h"
+#include "api/sample.h"
 #include "engine/scope.h"
 #include "engine/survey.h"
 
@@ -10,6 +11,7 @@
 enum { KEYS_PER_SURVEY = 256 };
 
 static void conclude(tandem_call *call, tandem_verdict verdict) {
+    if (call->is_sampled && !call->is_refresh) tandem_want_verifying(&verdict, &call->kept.ask);
     if (verdict.wants_refresh)
         tandem_builder_add(&call->due, tandem_key_of(call->kept.ask.scope, call->read.sought.name));
     verdict.wants_refresh &= !call->due.failed && !call->is_refresh;
@@ -121,23 +123,24 @@ static bool line_up(tandem_call *call) {
 
 /* ---- Starting ---- */
 
-/* `expired` is an L1 answer that wants a refresh, which only an event can say; or NULL. */
+/* `hit` is an L1 answer that wants a refresh, which only an event can say; or NULL. */
 static tandem_status start(tandem_call *call, tandem_cache *cache, const tandem_request *request,
-                           tandem_bytes key, const tandem_verdict *expired) {
+                           tandem_bytes key, const tandem_verdict *hit) {
     tandem_async *async = call->async;
     if (!tandem_ask_keep(&call->kept, cache, &request->ask) ||
-        (expired && !tandem_buffer_assign(&call->value, (tandem_bytes){request->value->data,
-                                                                       request->value->size}))) {
+        (hit && hit->status == TANDEM_OK &&
+         !tandem_buffer_assign(&call->value,
+                               (tandem_bytes){request->value->data, request->value->size}))) {
         tandem_call_discard(call);
         return tandem_no_memory();
     }
     begin_read(call, *request, key);
-    if (expired) {
+    if (hit) {
         call->value.format = request->value->format;
-        call->read.verdict = *expired;
+        call->read.verdict = *hit;
         call->read.op.step = tandem_op_end;
     }
-    if (expired || call->read.name.failed ||
+    if (hit || call->read.name.failed ||
         !tandem_survey_suits(&async->core->runtime.engine, request) || !line_up(call))
         tandem_call_send(call, &call->read.op);
     return TANDEM_PENDING;
@@ -146,22 +149,28 @@ static tandem_status start(tandem_call *call, tandem_cache *cache, const tandem_
 static tandem_status read_slowly(tandem_async *async, tandem_cache *cache, tandem_bytes key,
                                  const tandem_options *options, tandem_request *request,
                                  void *context, tandem_call **started) {
+    tandem_trace trace = tandem_trace_begin(cache, request->loads ? "get_or_load" : "get", &key, 1);
     tandem_options full;
     tandem_verdict verdict = {.status = tandem_check_read(cache, options, &full, request)};
     if (verdict.status == TANDEM_OK) verdict.status = tandem_async_check(async, cache->core);
     if (verdict.status == TANDEM_OK) verdict.status = tandem_check_name(key, "key");
     if (verdict.status != TANDEM_OK)
-        return tandem_report_verdict(verdict, request->value, full.info);
-    bool is_answered = !request->outer && tandem_glance(tandem_engine_of(cache), request, key, NULL,
-                                                        tandem_now_ms(), &verdict);
-    if (is_answered && !verdict.wants_refresh)
-        return tandem_report_verdict(verdict, request->value, full.info);
+        return tandem_end_read(&trace, verdict, request->value, full.info);
+    tandem_engine *engine = tandem_engine_of(cache);
+    bool is_sampled = tandem_sample_read(engine, request, &full);
+    bool is_answered =
+        !request->outer && tandem_glance(engine, request, key, NULL, tandem_now_ms(), &verdict);
+    if (is_answered && !verdict.wants_refresh && !(is_sampled && tandem_is_verifiable(&verdict)))
+        return tandem_end_read(&trace, verdict, request->value, full.info);
 
     tandem_call *call = tandem_call_create(async, context);
+    if (call) call->is_sampled = is_sampled;
     tandem_status status =
         call ? start(call, cache, request, key, is_answered ? &verdict : NULL) : tandem_no_memory();
-    if (started && status == TANDEM_PENDING) *started = call;
     request->value->size = 0;
+    if (status != TANDEM_PENDING) return tandem_trace_end(&trace, status, TANDEM_FROM_NOWHERE);
+    call->trace = trace;
+    if (started) *started = call;
     return status;
 }
 

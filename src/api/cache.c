@@ -26,6 +26,7 @@ static tandem_status start_core(tandem_core *core, const tandem_config *config,
         tandem_min(tandem_max(patience_ms, SHORTEST_CLOSE_MS), LONGEST_CLOSE_MS);
     core->handles = 1;
     core->runtime.read_stats = tandem_runtime_stats;
+    if (config->tracer) core->tracer = *config->tracer;
     core->name = strdup(config->name);
     if (!core->name) return tandem_no_memory();
     tandem_status status = tandem_tape_open(config, &core->runtime.engine, settings, &core->tape);

@@ -4,11 +4,14 @@
 
 #include "drivers/runtime.h"
 
+#include <tandem/trace.h>
+
 /* What a cache and its namespaces have in common. It lives until the user has closed them all, and
  * every filter, guard, reservation and tandem_async of theirs. */
 typedef struct tandem_core {
     tandem_runtime runtime;
     char *name;
+    tandem_tracer tracer;     /* all NULL if there is none */
     struct tandem_tape *tape; /* NULL unless it captures */
     _Atomic size_t handles;
     uint64_t close_timeout_ms;

@@ -18,8 +18,9 @@ void tandem_enter_loader(tandem_load *load, const int *cancel_state) {
     tandem_restore_cancellation(cancel_state);
 }
 
-int tandem_leave_loader(tandem_load *load, tandem_status status) {
+int tandem_leave_loader(tandem_caller *caller, tandem_load *load, tandem_status status) {
     int cancel_state = tandem_hold_cancellation();
     tandem_load_note_error(load, status);
+    tandem_loading_end(&caller->loading, status);
     return cancel_state;
 }

@@ -37,6 +37,8 @@ static tandem_status check_numbers(const tandem_config *config) {
         RANGE(replica_lag_ms, 0, TANDEM_LONGEST_LAG_MS),
         RANGE(capture_one_in, 1, SPARSEST_CAPTURE),
         RANGE(capture_max_bytes, 1, INT64_MAX),
+        RANGE(verify_one_in, 0, INT32_MAX),
+        RANGE(verify_grace_ms, 0, TANDEM_MAX_TIME_MS),
     };
     tandem_status status = tandem_check_ranges(ranges, TANDEM_COUNT(ranges));
     if (status != TANDEM_OK) return status;
@@ -64,6 +66,8 @@ static tandem_status check_words(const tandem_config *config) {
                            "capture_path needs a capture_secret of %d bytes or more, the same on "
                            "each instance",
                            SHORTEST_SECRET);
+    if (config->tracer && !(config->tracer->begin && config->tracer->end))
+        return tandem_fail(TANDEM_INVALID, "a tracer needs both begin and end");
     return tandem_check_name(tandem_str(config->name), "name");
 }
 
@@ -87,6 +91,9 @@ tandem_status tandem_check_config(const tandem_config *given, tandem_config *con
         .refresh_ahead_percent = (uint64_t)config->refresh_ahead_percent,
         .outage_staleness_ms = (uint64_t)config->outage_staleness_ms,
         .replica_lag_ms = (uint64_t)config->replica_lag_ms,
+        .verify_one_in = (uint64_t)config->verify_one_in,
+        .verify_grace_ms = (uint64_t)config->verify_grace_ms,
+        .diverts_hits = config->verify_one_in || config->tracer,
         .limits = {(uint64_t)config->max_concurrent_loads, (uint64_t)config->max_loads_per_second,
                    (uint64_t)config->max_queued_loads},
         .schema = (uint32_t)config->schema,

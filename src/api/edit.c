@@ -27,6 +27,7 @@ static uint64_t take_options(tandem_edit *edit, const tandem_options *options,
 
 void tandem_edit_set(tandem_edit *edit, tandem_cache *cache, tandem_bytes key, tandem_bytes value,
                      const tandem_options *options) {
+    edit->trace = tandem_trace_begin(cache, "set", &key, 1);
     if (!tandem_edit_accepts(edit, tandem_check_name(key, "key"))) return;
     tandem_count(&tandem_engine_of(cache)->report, sets);
     tandem_options full;
@@ -81,8 +82,19 @@ static size_t add_target(tandem_write *write, const tandem_scope *scope,
     }
 }
 
+static tandem_trace trace_targets(const tandem_cache *cache, const tandem_target *targets,
+                                  size_t count) {
+    static const char *const names[] = {"invalidate", "invalidate_tag", "clear", "clear",
+                                        "invalidate"};
+    if (count != 1 || !targets || (size_t)targets->kind >= TANDEM_COUNT(names))
+        return tandem_trace_begin(cache, "invalidate_many", NULL, count);
+    return tandem_trace_begin(cache, names[targets->kind],
+                              targets->kind == TANDEM_TARGET_ALL ? NULL : &targets->name, 1);
+}
+
 void tandem_edit_targets(tandem_edit *edit, tandem_cache *cache, tandem_target *targets,
                          size_t count, const tandem_options *options) {
+    edit->trace = trace_targets(cache, targets, count);
     if (!tandem_edit_accepts(edit, tandem_check_batch(targets, count, "targets"))) return;
     tandem_options full;
     uint64_t usual = options ? take_options(edit, options, &full) : 0;
@@ -101,8 +113,20 @@ void tandem_edit_targets(tandem_edit *edit, tandem_cache *cache, tandem_target *
     }
 }
 
+void tandem_edit_new_keys(tandem_edit *edit, tandem_cache *cache, const tandem_bytes *keys,
+                          size_t count) {
+    edit->trace = tandem_trace_begin(cache, "invalidate_many", keys, count);
+    if (!tandem_edit_accepts(edit, tandem_check_batch(keys, count, "keys"))) return;
+    for (size_t i = 0; i < count; i++) {
+        tandem_target target = {.kind = TANDEM_TARGET_NEW_KEY, .name = keys[i]};
+        if (tandem_edit_accepts(edit, check_target(cache, &target)))
+            add_target(&edit->write, &cache->scope, &target, 0);
+    }
+}
+
 void tandem_edit_begin_guard(tandem_edit *edit, tandem_cache *cache, tandem_bytes key,
                              tandem_guard **guard) {
+    edit->trace = tandem_trace_begin(cache, "write_begin", &key, 1);
     if (!tandem_edit_accepts(edit, tandem_check_name(key, "key"))) return;
     tandem_guard *made = malloc(sizeof *made);
     if (!made || !tandem_hold_begin(tandem_engine_of(cache), &made->hold,
@@ -117,6 +141,10 @@ void tandem_edit_begin_guard(tandem_edit *edit, tandem_cache *cache, tandem_byte
 }
 
 void tandem_edit_end_guard(tandem_edit *edit, tandem_guard *guard, const tandem_options *options) {
+    tandem_name_parts key;
+    tandem_wire_parse_name(tandem_builder_bytes(&guard->hold.name), &key);
+    edit->trace =
+        tandem_trace_begin(&(tandem_cache){.core = guard->core}, "write_end", &key.text, 1);
     tandem_options full;
     uint64_t version = take_options(edit, options, &full);
     tandem_hold_end(&guard->core->runtime.engine, &guard->hold);
@@ -162,5 +190,5 @@ tandem_status tandem_edit_finish(tandem_edit *edit) {
     free(edit->copies);
     free(edit->positions);
     free(edit->message);
-    return status;
+    return tandem_trace_end(&edit->trace, status, TANDEM_FROM_NOWHERE);
 }

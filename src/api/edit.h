@@ -4,7 +4,7 @@
 #ifndef TANDEM_API_EDIT_H
 #define TANDEM_API_EDIT_H
 
-#include "api/cache.h"
+#include "api/trace.h"
 #include "engine/write.h"
 
 struct tandem_guard {
@@ -22,11 +22,12 @@ typedef struct tandem_edit {
     tandem_status refusal; /* the first, or TANDEM_OK */
     char *message;
 
+    tandem_trace trace;
     tandem_kept_ask kept;
     tandem_bytes *copies;
 } tandem_edit;
 
-/* Then describe it with one of the four below, run its write, and finish it. It may not be moved.
+/* Then describe it with one of the five below, run its write, and finish it. It may not be moved.
  */
 void tandem_edit_init(tandem_edit *edit, tandem_core *core);
 
@@ -34,6 +35,8 @@ void tandem_edit_set(tandem_edit *edit, tandem_cache *cache, tandem_bytes key, t
                      const tandem_options *options);
 void tandem_edit_targets(tandem_edit *edit, tandem_cache *cache, tandem_target *targets,
                          size_t count, const tandem_options *options);
+void tandem_edit_new_keys(tandem_edit *edit, tandem_cache *cache, const tandem_bytes *keys,
+                          size_t count);
 void tandem_edit_begin_guard(tandem_edit *edit, tandem_cache *cache, tandem_bytes key,
                              tandem_guard **guard);
 /* Frees the guard, and leaves the caller its hold on the core. */

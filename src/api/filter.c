@@ -21,6 +21,9 @@ static void download(const tandem_filter *filter) {
     op->destroy(op);
 }
 
+/* It needs a session of its own, and a download within that. */
+static bool is_new_child(const tandem_filter *filter) { return !filter->core->runtime.workers; }
+
 static void release(const tandem_filter *filter) {
     tandem_sieve_release(filter->sieve);
     tandem_core_release(filter->core);
@@ -40,7 +43,8 @@ tandem_status tandem_filter_open(tandem_cache *cache, tandem_filter **filter) {
         return tandem_no_memory();
     }
     opened->core = tandem_core_retain(cache->core);
-    if (!tandem_filter_ready(opened)) download(opened);
+    if (is_new_child(opened) || !tandem_sieve_ready(opened->sieve, tandem_now_ms()))
+        download(opened);
     *filter = opened;
     return TANDEM_OK;
 }
@@ -53,24 +57,15 @@ void tandem_filter_close(tandem_filter *filter) {
 bool tandem_filter_ready(tandem_filter *filter) {
     if (!filter) return false;
     TANDEM_UNCANCELLABLE;
-    if (!filter->core->runtime.workers)
-        download(filter); /* in a child, with a session of its own */
+    if (is_new_child(filter)) download(filter);
     return tandem_sieve_ready(filter->sieve, tandem_now_ms());
 }
 
 tandem_status tandem_filter_add(tandem_cache *cache, const tandem_bytes *keys, size_t count) {
     if (!cache) return tandem_check_pointer(cache, "cache");
-    tandem_status status = tandem_check_batch(keys, count, "keys");
-    if (status != TANDEM_OK) return status;
     tandem_edit edit;
     tandem_edit_init(&edit, cache->core);
-    for (size_t i = 0; i < count; i++) {
-        if (!tandem_edit_accepts(&edit, tandem_check_name(keys[i], "key"))) continue;
-        tandem_name_parts name = {TANDEM_KIND_MEMBER, tandem_scope_path(&cache->scope), keys[i]};
-        tandem_write_add(&edit.write, name);
-        name.kind = TANDEM_KIND_KEY;
-        tandem_write_add(&edit.write, name);
-    }
+    tandem_edit_new_keys(&edit, cache, keys, count);
     return tandem_edit_run(&edit, cache->core);
 }
 

@@ -29,25 +29,23 @@ TANDEM_ALWAYS_INLINE bool tandem_hit_options(const tandem_options *options, tand
     return true;
 }
 
-/* Takes the query in pieces. Given it whole, GCC builds it on the stack for every hit. */
-__attribute__((noinline, cold, unused)) static tandem_status
-tandem_hit_locked(tandem_engine *engine, const tandem_mark *scope, tandem_bytes key, uint64_t hash,
-                  const tandem_bytes *tags, size_t tag_count, uint32_t schema, uint64_t now_ms,
-                  tandem_buffer *value) {
-    tandem_query query = {{scope, key, hash}, tags, tag_count, schema};
-    return tandem_tapped_get(engine, &query, now_ms, value, NULL, NULL);
-}
+/* For a hash below `diverted_below`. `is_alone`: the key is not one of a batch. It takes the query
+ * in pieces: given it whole, GCC builds it on the stack for every hit. */
+__attribute__((cold)) tandem_status tandem_hit_diverted(tandem_engine *engine,
+                                                        const tandem_mark *scope, tandem_bytes key,
+                                                        uint64_t hash, const tandem_bytes *tags,
+                                                        size_t tag_count, uint32_t schema,
+                                                        bool is_alone, tandem_buffer *value);
 
 /* Each gives TANDEM_OK, TANDEM_NOT_FOUND, or TANDEM_MISS if the long way must be taken. */
 
 TANDEM_ALWAYS_INLINE tandem_status tandem_hit(tandem_engine *engine, tandem_thread *thread,
                                               const tandem_query *query, uint64_t now_ms,
-                                              tandem_buffer *value) {
+                                              bool is_alone, tandem_buffer *value) {
     tandem_status status =
-        TANDEM_UNLIKELY(query->place.hash < engine->locked_below)
-            ? tandem_hit_locked(engine, query->place.scope, query->place.key, query->place.hash,
-                                query->tags, query->tag_count, query->schema,
-                                tandem_latest_now_ms(&thread->clock), value)
+        TANDEM_UNLIKELY(query->place.hash < engine->diverted_below)
+            ? tandem_hit_diverted(engine, query->place.scope, query->place.key, query->place.hash,
+                                  query->tags, query->tag_count, query->schema, is_alone, value)
             : tandem_local_try_get(&engine->local, thread, query, now_ms, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {
         if (status != TANDEM_NOT_FOUND) return TANDEM_MISS;
@@ -67,7 +65,7 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_try_hit(tandem_cache *cache, tandem_by
     tandem_ask ask = {.scope = &cache->scope, .schema = engine->settings.schema};
     if (options && !tandem_hit_options(options, &ask)) return TANDEM_MISS;
     tandem_query query = tandem_query_of(engine, &ask, key);
-    return tandem_hit(engine, thread, &query, TANDEM_CHEAP_NOW, value);
+    return tandem_hit(engine, thread, &query, TANDEM_CHEAP_NOW, true, value);
 }
 
 /* Asks for the bucket of a key that is soon to be read. */

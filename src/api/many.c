@@ -2,12 +2,14 @@
 #include "api/check.h"
 #include "api/hit.h"
 #include "api/read.h"
+#include "api/sample.h"
 
 /* How far ahead of its use a key's bucket is asked for. */
 enum { LOOK_AHEAD = 8 };
 
 /* Leaves TANDEM_MISS for the keys that must take the long way, and says how many there are. */
-static size_t take_plain_hits(tandem_engine *engine, const tandem_order *order) {
+static __attribute__((noinline)) size_t take_plain_hits(tandem_engine *engine,
+                                                        const tandem_order *order) {
     tandem_thread *thread = tandem_this_thread;
     const tandem_bytes *keys = order->keys;
     const tandem_ask ask = order->request.ask;
@@ -20,15 +22,33 @@ static size_t take_plain_hits(tandem_engine *engine, const tandem_order *order) 
             size_t i = ahead - LOOK_AHEAD;
             query.place.key = keys[i];
             query.place.hash = *hash;
-            order->statuses[i] = tandem_is_plain_key(keys[i])
-                                     ? tandem_hit(engine, thread, &query, now_ms, &order->values[i])
-                                     : TANDEM_MISS;
+            order->statuses[i] =
+                tandem_is_plain_key(keys[i])
+                    ? tandem_hit(engine, thread, &query, now_ms, false, &order->values[i])
+                    : TANDEM_MISS;
             missed += order->statuses[i] == TANDEM_MISS;
         }
         *hash = ahead < count && tandem_is_plain_key(keys[ahead])
                     ? tandem_query_of(engine, &ask, keys[ahead]).place.hash
                     : 0;
         tandem_local_prefetch(&engine->local, thread, *hash);
+    }
+    return missed;
+}
+
+/* The same, but the keys that are sampled take the long way too. */
+static size_t take_unsampled_hits(tandem_engine *engine, const tandem_order *order) {
+    if (!order->sample_step) return take_plain_hits(engine, order);
+    size_t missed = 0;
+    for (size_t first = 0, sample = order->first_sample; first < order->count;
+         first = sample + 1, sample += order->sample_step) {
+        tandem_order run = {.request = order->request,
+                            .keys = order->keys + first,
+                            .count = tandem_min(sample, order->count) - first,
+                            .values = order->values + first,
+                            .statuses = order->statuses + first};
+        missed += take_plain_hits(engine, &run) + (sample < order->count);
+        if (sample < order->count) order->statuses[sample] = TANDEM_MISS;
     }
     return missed;
 }
@@ -42,8 +62,9 @@ tandem_status tandem_begin_order(tandem_cache *cache, const tandem_options *opti
     if (status != TANDEM_OK) return status;
     status = tandem_check_read(cache, options, full, &order->request);
     order->infos = full->info;
+    if (status == TANDEM_OK) tandem_sample_order(tandem_engine_of(cache), order, full);
     if (status == TANDEM_OK && !order->request.outer && tandem_is_plain(full))
-        return take_plain_hits(tandem_engine_of(cache), order) ? TANDEM_MISS : TANDEM_OK;
+        return take_unsampled_hits(tandem_engine_of(cache), order) ? TANDEM_MISS : TANDEM_OK;
     for (size_t i = 0; i < order->count; i++) order->statuses[i] = TANDEM_MISS;
     if (status == TANDEM_OK) return order->count ? TANDEM_MISS : TANDEM_OK;
     return tandem_abandon_order(order, status);
@@ -74,12 +95,22 @@ typedef struct call {
 
 static void end_call(call *ended) {
     tandem_hold_cancellation();
+    tandem_loading_end(&ended->caller.loading, TANDEM_CANCELLED);
     tandem_many_free(&ended->many);
     tandem_caller_end(&ended->caller);
 }
 
+/* The keys that are to be refreshed or verified afterwards. */
+typedef struct sequel {
+    tandem_ask ask;
+    tandem_builder keys;
+} sequel;
+
+static void free_sequel(sequel *next) { tandem_builder_free(&next->keys); }
+
+/* `next` is NULL in a refresh. */
 static tandem_status run(tandem_cache *cache, const tandem_order *order,
-                         const tandem_supplier *supplier) {
+                         const tandem_supplier *supplier, sequel *next) {
     TANDEM_UNCANCELLABLE;
     __attribute__((cleanup(end_call))) call made;
     tandem_many *many = &made.many;
@@ -89,14 +120,14 @@ static tandem_status run(tandem_cache *cache, const tandem_order *order,
     tandem_need need;
     while ((need = tandem_runtime_run(&cache->core->runtime, &many->op)) == TANDEM_NEED_LOAD &&
            supplier->many) {
+        made.caller.loading = tandem_loading_begin(cache->core, many->common, many->loads,
+                                                   many->load_count, supplier->span);
         tandem_enter_loader(many->common, &cancel_state);
         many->loaded = supplier->many(many->loads, many->load_count, supplier->context);
-        cancel_state = tandem_leave_loader(many->common, many->loaded);
+        cancel_state = tandem_leave_loader(&made.caller, many->common, many->loaded);
     }
     if (need != TANDEM_NEED_NOTHING) return tandem_abandon_order(order, tandem_interrupted());
-    if (many->due.buffer.size && !many->due.failed)
-        tandem_refresh_later(cache, &order->request.ask, (const void *)many->due.buffer.data,
-                             many->due.buffer.size / sizeof *order->keys, supplier);
+    if (next) next->keys = tandem_many_take_due(many, &next->ask);
     return many->status;
 }
 
@@ -104,7 +135,20 @@ void tandem_refresh_many(tandem_cache *cache, const tandem_ask *ask, const tande
                          size_t count, const tandem_supplier *supplier) {
     tandem_order order = {
         .request = {.ask = *ask, .loads = true, .refreshes = true}, .keys = keys, .count = count};
-    run(cache, &order, supplier);
+    run(cache, &order, supplier, NULL);
+}
+
+/* Hits are verified in a call of their own, so that no other key shares its failure. A batch that
+ * has failed is not verified, which keeps its message. */
+static tandem_status read_slowly(tandem_cache *cache, const tandem_order *order,
+                                 const tandem_supplier *supplier) {
+    __attribute__((cleanup(free_sequel))) sequel next = {.ask = order->request.ask};
+    tandem_status status = run(cache, order, supplier, &next);
+    size_t count = next.keys.buffer.size / sizeof *order->keys;
+    if (count && (order->refreshes_later || status == TANDEM_OK))
+        (order->refreshes_later ? tandem_refresh_later : tandem_refresh_many)(
+            cache, &next.ask, (const void *)next.keys.buffer.data, count, supplier);
+    return status;
 }
 
 static tandem_status read_many(tandem_cache *cache, tandem_order order,
@@ -112,11 +156,13 @@ static tandem_status read_many(tandem_cache *cache, tandem_order order,
                                void *context) {
     tandem_options full;
     order.request.loads = loader != NULL;
+    TANDEM_SCOPED_TRACE trace = tandem_trace_order(cache, &order);
     tandem_status status = tandem_begin_order(cache, options, &full, &order);
-    if (status != TANDEM_MISS) return status;
     order.refreshes_later = full.retain != NULL;
-    return run(cache, &order,
-               &(tandem_supplier){.many = loader, .context = context, .options = &full});
+    if (status == TANDEM_MISS)
+        status = read_slowly(cache, &order,
+                             &(tandem_supplier){NULL, loader, context, &full, trace.span});
+    return tandem_trace_end(&trace, status, TANDEM_FROM_NOWHERE);
 }
 
 tandem_status tandem_get_many(tandem_cache *cache, const tandem_bytes *keys, size_t count,

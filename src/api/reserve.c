@@ -2,6 +2,7 @@
 #include "api/check.h"
 #include "api/hit.h"
 #include "api/read.h"
+#include "api/sample.h"
 #include "engine/read.h"
 
 typedef struct reservation {
@@ -10,6 +11,7 @@ typedef struct reservation {
     tandem_kept_ask kept;
     tandem_core *core;
     tandem_buffer loaded; /* the caller has the value already */
+    tandem_loading loading;
 } reservation;
 
 /* True if it needs its loader. */
@@ -31,6 +33,7 @@ static void destroy(reservation *made) {
 
 static tandem_status finish(void *owner, tandem_status status) {
     reservation *made = owner;
+    tandem_loading_end(&made->loading, status);
     made->read.status = status;
     tandem_runtime_run(&made->core->runtime, &made->read.op);
     status = made->read.status;
@@ -68,6 +71,7 @@ tandem_status tandem_reserve(tandem_cache *cache, tandem_bytes key, const tandem
     if (verdict.status != TANDEM_MISS) return verdict.status;
 
     TANDEM_UNCANCELLABLE;
+    tandem_trace trace = tandem_trace_begin(cache, "reserve", &key, 1);
     tandem_options full;
     tandem_request request = {.loads = true, .value = value};
     verdict.status = tandem_check_read(cache, options, &full, &request);
@@ -77,10 +81,16 @@ tandem_status tandem_reserve(tandem_cache *cache, tandem_bytes key, const tandem
         made->core = tandem_core_retain(cache->core);
         made->sleeper.interrupted = full.interrupted;
         request.ask = made->kept.ask;
+        tandem_sample_count(tandem_engine_of(cache)); /* with no loader, it cannot verify */
         verdict = reserve(made, &request, key, load);
     } else if (verdict.status == TANDEM_OK) {
         free(made);
         verdict.status = tandem_no_memory();
     }
-    return tandem_report_verdict(verdict, value, full.info);
+    tandem_status status = tandem_end_read(&trace, verdict, value, full.info);
+    if (*load) {
+        reservation *held = (*load)->owner;
+        held->loading = tandem_loading_begin(held->core, *load, load, 1, NULL);
+    }
+    return status;
 }

@@ -11,11 +11,14 @@ typedef struct tandem_report {
     /* L1 hits, a cache line for each thread, so that a hit writes nothing that is shared. */
     struct {
         _Alignas(TANDEM_CACHE_LINE) _Atomic uint64_t count;
+        _Atomic uint64_t until_sample; /* see api/sample.c */
     } hits[TANDEM_HIT_STRIPES], crowded_hits[TANDEM_HIT_STRIPES];
 
 #define TANDEM_COUNTER_FIELD(name, help) _Atomic uint64_t name;
 #define TANDEM_NO_FIELD(name, help)
     TANDEM_STATS(TANDEM_COUNTER_FIELD, TANDEM_NO_FIELD)
+
+    _Atomic uint64_t load_times[TANDEM_LOAD_BUCKETS];
 
     tandem_log_callback log;
     void *log_context;
@@ -35,6 +38,19 @@ TANDEM_ALWAYS_INLINE void tandem_count_hit(tandem_report *report, const tandem_t
         tandem_count(report, crowded_hits[thread->index % TANDEM_HIT_STRIPES].count);
     }
 }
+
+/* Why a read missed. */
+typedef enum tandem_cause {
+    TANDEM_ABSENT,
+    TANDEM_EXPIRED,
+    TANDEM_INVALIDATED,
+    TANDEM_UNSUITABLE,
+    TANDEM_NO_REDIS,
+    TANDEM_BYPASSED
+} tandem_cause;
+
+void tandem_report_miss(tandem_report *report, tandem_cause cause);
+void tandem_report_load_time(tandem_report *report, uint64_t time_us);
 
 /* Sets the counters of `stats`, and leaves its gauges. */
 void tandem_report_read(const tandem_report *report, tandem_stats *stats);

@@ -95,7 +95,7 @@ static tandem_need await_turn(tandem_op *op, uint64_t now_ms) {
         many->engine->report.loads += many->load_count;
         return tandem_op_await(op, TANDEM_NEED_LOAD, take_values);
     }
-    tandem_count(&many->engine->report, overloads);
+    if (!many->order.request.ask.verifies) tandem_count(&many->engine->report, overloads);
     return tell_all(many, tandem_last_error(), now_ms);
 }
 

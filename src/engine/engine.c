@@ -3,14 +3,17 @@
 #include "engine/download.h"
 #include "engine/guard.h"
 #include "engine/later.h"
+#include "engine/miss.h"
 #include "engine/recent.h"
 #include "engine/reguard.h"
 #include "engine/renew.h"
 #include "engine/retry.h"
+#include "engine/suspect.h"
 
 /* Those that are taken last, in any order. */
 #define LEAF_LOCKS(engine)                                                                         \
-    {&(engine)->claims.lock, &(engine)->guards.lock, &(engine)->later.lock, &(engine)->sieves.lock}
+    {&(engine)->claims.lock, &(engine)->guards.lock, &(engine)->later.lock,                        \
+     &(engine)->sieves.lock, &(engine)->suspects.lock}
 
 tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *settings) {
     engine->settings = *settings;
@@ -20,7 +23,9 @@ tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *s
     engine->root_hash = tandem_hash(TANDEM_ROOT_NAME, engine->settings.local.seed);
     tandem_status status = tandem_local_init(&engine->local, &engine->settings.local);
     if (status != TANDEM_OK) return status;
-    engine->locked_below = engine->local.hits_lock ? UINT64_MAX : settings->tap.sampled_below;
+    engine->diverted_below = engine->local.hits_lock || settings->diverts_hits
+                                 ? UINT64_MAX
+                                 : settings->tap.sampled_below;
     if (!settings->has_redis) tandem_local_vouch(&engine->local, TANDEM_NEVER);
 
     pthread_mutex_init(&engine->apply_lock, NULL);
@@ -33,7 +38,8 @@ tandem_status tandem_engine_init(tandem_engine *engine, const tandem_settings *s
     tandem_wire_channel(&engine->channel, tandem_builder_bytes(&engine->prefix),
                         settings->database);
     tandem_label floors = tandem_floors_label(engine);
-    if (tandem_journal_init(&engine->journal) && !engine->prefix.failed &&
+    engine->ends = calloc(TANDEM_NOTED_ENDS, sizeof *engine->ends);
+    if (tandem_journal_init(&engine->journal) && engine->ends && !engine->prefix.failed &&
         !engine->channel.failed &&
         tandem_marks_retain(&engine->local.commons.marks, &floors, 1, &engine->floors,
                             &(uint64_t){0}))
@@ -50,6 +56,8 @@ void tandem_engine_destroy(tandem_engine *engine) {
     tandem_flights_destroy(&engine->flights);
     tandem_limiter_destroy(&engine->limiter);
     tandem_later_drop(engine);
+    tandem_suspects_drop(engine);
+    free((void *)engine->ends);
     free(engine->milestones);
     if (engine->floors) tandem_marks_release(&engine->local.commons.marks, &engine->floors, 1);
     pthread_mutex_t *locks[] = LEAF_LOCKS(engine);
@@ -75,6 +83,7 @@ void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase) {
         engine->session.id = 0;
         engine->retry.running = false;
         engine->unfilled_bytes = 0;
+        engine->suspects.verifying = 0;
     }
     tandem_mutex_at_fork(&engine->apply_lock, phase);
     tandem_local_at_fork(&engine->local, phase);
@@ -89,6 +98,7 @@ void tandem_engine_tick(tandem_engine *engine, uint64_t now_ms) {
     tandem_retry_if_due(engine, now_ms);
     tandem_later_if_due(engine, now_ms);
     tandem_downloads_if_due(engine, now_ms);
+    tandem_suspects_if_due(engine, now_ms);
     tandem_recent_mark(engine, now_ms);
     tandem_local_sweep(&engine->local, now_ms);
 }

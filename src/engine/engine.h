@@ -36,7 +36,9 @@ typedef struct tandem_settings {
     uint64_t ttl_ms, ttl_jitter_percent, not_found_ttl_ms, local_ttl_ms;
     uint64_t wait_timeout_ms, max_load_ms;
     uint64_t stale_ttl_ms, refresh_ahead_percent, outage_staleness_ms, replica_lag_ms;
+    uint64_t verify_one_in, verify_grace_ms;
     bool guarded_reads_wait;
+    bool diverts_hits; /* they are sampled for verifying, or traced */
     tandem_limits limits;
     tandem_local_settings local;
     tandem_tap tap;
@@ -45,9 +47,10 @@ typedef struct tandem_settings {
 typedef struct tandem_engine {
     tandem_local local;
     tandem_report report;
-    /* A hit on a key whose hash is below this takes its shard's lock: every key if the policy needs
-     * that, or else those that a capture samples. One test of the hit serves both. */
-    uint64_t locked_below;
+    /* A hit on a key whose hash is below this leaves the quickest path: every key if the policy
+     * needs a lock or the settings say so, or else those that a capture samples. One test of the
+     * hit serves them all. */
+    uint64_t diverted_below;
     tandem_settings settings;
     tandem_random random;
     tandem_builder prefix, channel;
@@ -95,6 +98,12 @@ typedef struct tandem_engine {
         pthread_mutex_t lock;
         struct tandem_sieve *open;
     } sieves;
+    struct {
+        pthread_mutex_t lock;
+        struct tandem_suspicion *held;
+        _Atomic int64_t verifying; /* on Tandem's threads, or waiting for one */
+    } suspects;
+    _Atomic uint64_t *ends; /* see miss.h */
     tandem_limiter limiter;
     tandem_mark *floors;                  /* see floor.h */
     struct tandem_milestones *milestones; /* see recent.h */

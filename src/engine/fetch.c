@@ -56,6 +56,7 @@ void tandem_fetch_begin(tandem_fetch *fetch, tandem_engine *engine, tandem_sough
                             .stamps = tandem_no_stamps(engine)};
     for (tandem_sought *key = keys; key < keys + key_count; key++) {
         key->head = tandem_str("");
+        key->result.start = *start;
         declare(fetch, key, batch->sharded);
         tandem_add_to_mget(batch);
         tandem_add_record_key(engine, batch, key->name);
@@ -71,7 +72,8 @@ void tandem_fetch_free(tandem_fetch *fetch) {
 
 /* Whether the record matches each token known so far, and lists all that the reader declares. The
  * stamps that have not been asked for are added to those that will be. */
-static bool matches(tandem_fetch *fetch, const tandem_sought *key, bool *undecided) {
+static bool matches(tandem_fetch *fetch, tandem_sought *key, bool *undecided) {
+    key->cause = TANDEM_INVALIDATED;
     tandem_stamps *stamps = &fetch->stamps;
     size_t check = ++fetch->checks, guess = 0;
     tandem_bytes rest = key->result.record.stamps, name;
@@ -87,6 +89,7 @@ static bool matches(tandem_fetch *fetch, const tandem_sought *key, bool *undecid
                  !tandem_token_equal(&token, &stamps->items[position].token))
             return false;
     }
+    key->cause = TANDEM_UNSUITABLE;
     const size_t *declared = (const void *)fetch->declared.buffer.data;
     for (size_t i = 0; i < key->declared_count; i++)
         if (stamps->items[declared[key->first_declared + i]].seen != check) return false;
@@ -127,12 +130,15 @@ static tandem_finding examine(tandem_fetch *fetch, size_t index, uint64_t now_ms
 
     key->result = (tandem_result){.start = fetch->start};
     tandem_record *record = &key->result.record;
-    return tandem_record_parse(bytes, key->name, record) && record->schema == key->ask->schema &&
-                   record->version >= key->ask->min_version &&
-                   date(&key->result, key->ask, answer.command->clock, now_ms) &&
-                   matches(fetch, key, undecided)
-               ? TANDEM_FOUND_VALUE
-               : TANDEM_FOUND_OTHER;
+    if (!tandem_record_parse(bytes, key->name, record))
+        key->cause = TANDEM_ABSENT;
+    else if (record->schema != key->ask->schema || record->version < key->ask->min_version)
+        key->cause = TANDEM_UNSUITABLE;
+    else if (!date(&key->result, key->ask, answer.command->clock, now_ms))
+        key->cause = TANDEM_EXPIRED;
+    else if (matches(fetch, key, undecided))
+        return TANDEM_FOUND_VALUE;
+    return TANDEM_FOUND_OTHER;
 }
 
 /* The queue first: a retry that succeeds enters the journal, and then leaves the queue. */

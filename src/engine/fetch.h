@@ -19,7 +19,8 @@ typedef struct tandem_sought {
     tandem_bytes name;
     uint64_t hash;
     tandem_finding finding;
-    tandem_bytes head; /* the start of whatever is there */
+    tandem_cause cause; /* of TANDEM_FOUND_OTHER */
+    tandem_bytes head;  /* the start of whatever is there */
     tandem_result result;
     size_t root, first_declared, declared_count;
 } tandem_sought;

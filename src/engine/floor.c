@@ -23,23 +23,6 @@ tandem_floor tandem_floor_answer(const tandem_batch *batch, size_t index) {
                                                           : TANDEM_FLOOR_UNKNOWN;
 }
 
-typedef struct glimpse {
-    uint64_t now_ms, version;
-} glimpse;
-
-static bool note_version(void *context, const tandem_sighting *entry) {
-    glimpse *seen = context;
-    if (entry->details && seen->now_ms < entry->details->kept_until_ms)
-        seen->version = entry->details->version;
-    return false;
-}
-
-uint64_t tandem_version_in_l1(tandem_engine *engine, const tandem_query *query, uint64_t now_ms) {
-    glimpse seen = {now_ms, 0};
-    tandem_local_get(&engine->local, query, now_ms, &(tandem_buffer){0}, note_version, &seen);
-    return seen.version;
-}
-
 /* A name may be longer than a key, so its hash stands for it. */
 static tandem_place place_of(tandem_engine *engine, const uint64_t *hash) {
     return tandem_place_of(&engine->local.commons, engine->floors,
@@ -50,8 +33,8 @@ bool tandem_floor_allows(tandem_engine *engine, tandem_bytes name, uint64_t vers
                          uint64_t now_ms) {
     if (!version) return true;
     uint64_t hash = tandem_name_hash(engine, name);
-    return tandem_version_in_l1(engine, &(tandem_query){.place = place_of(engine, &hash)},
-                                now_ms) <= version;
+    tandem_query query = {.place = place_of(engine, &hash)};
+    return tandem_local_glimpse(&engine->local, &query, now_ms).version <= version;
 }
 
 bool tandem_floor_raise_locked(tandem_engine *engine, tandem_bytes name, uint64_t version,

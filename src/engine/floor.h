@@ -24,7 +24,4 @@ bool tandem_floor_raise(tandem_engine *engine, tandem_bytes name, uint64_t versi
 bool tandem_floor_raise_locked(tandem_engine *engine, tandem_bytes name, uint64_t version,
                                uint64_t now_ms);
 
-/* The version of the live entry that answers `query`, or 0. */
-uint64_t tandem_version_in_l1(tandem_engine *engine, const tandem_query *query, uint64_t now_ms);
-
 #endif

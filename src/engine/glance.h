@@ -23,6 +23,19 @@ typedef struct tandem_verdict {
     bool wants_refresh; /* the caller is to make a request that `refreshes` */
 } tandem_verdict;
 
+/* Whether it is a hit that could be verified. One that is to be refreshed is left to that. */
+static inline bool tandem_is_verifiable(const tandem_verdict *verdict) {
+    return (verdict->status == TANDEM_OK || verdict->status == TANDEM_NOT_FOUND) &&
+           (verdict->info.source == TANDEM_FROM_LOCAL ||
+            verdict->info.source == TANDEM_FROM_REDIS) &&
+           !verdict->info.expired && !verdict->wants_refresh;
+}
+
+/* Has a sampled read, made with `ask`, want the refresh that verifies it, if it was such a hit. */
+static inline void tandem_want_verifying(tandem_verdict *verdict, tandem_ask *ask) {
+    if (tandem_is_verifiable(verdict)) verdict->wants_refresh = ask->verifies = true;
+}
+
 /* Gives the caller a read's status and `info`, which may be NULL. */
 static inline tandem_status tandem_report_verdict(tandem_verdict verdict, tandem_buffer *value,
                                                   tandem_info *info) {

@@ -2,7 +2,9 @@
 
 #include "engine/floor.h"
 #include "engine/guard.h"
+#include "engine/miss.h"
 #include "engine/scope.h"
+#include "local/lookup.h"
 
 enum { FEW_LABELS = 16 };
 
@@ -95,12 +97,15 @@ static bool is_alive(void *context) {
 static bool is_superseded(const candidate *kept) {
     uint64_t version = kept->result->record.version;
     tandem_query query = {.place = kept->item.place, .schema = kept->item.schema};
-    return version && tandem_version_in_l1(kept->engine, &query, kept->result->got_ms) > version;
+    return version &&
+           tandem_local_glimpse(&kept->engine->local, &query, kept->result->got_ms).version >
+               version;
 }
 
 void tandem_keep(tandem_engine *engine, const tandem_ask *ask, tandem_bytes name, uint64_t key_hash,
                  const tandem_result *result) {
     candidate kept = {.engine = engine, .result = result, .key_hash = key_hash};
+    tandem_note_end(engine, key_hash, result->ends_ms);
     if (!describe(&kept, ask, name)) return;
     if (result->record.version) pthread_mutex_lock(&engine->apply_lock);
     tandem_entry *entry;
@@ -125,6 +130,7 @@ tandem_status tandem_replace(tandem_engine *engine, const tandem_ask *ask, tande
                              const tandem_result *result) {
     tandem_label label = tandem_label_of(engine, name);
     candidate kept = {.engine = engine, .result = result};
+    tandem_note_end(engine, label.hash, result->ends_ms);
     bool stores = describe(&kept, ask, name);
     pthread_mutex_lock(&engine->apply_lock);
     uint64_t position = tandem_journal_append(&engine->journal, label.hash);

@@ -51,6 +51,7 @@ static tandem_need take_lease(tandem_op *op, uint64_t now_ms) {
     if (granted || !reply) return tandem_produce(op, now_ms);
     if (reply->type == REDIS_REPLY_NIL && !read->request.refreshes) {
         read->sought.finding = TANDEM_FOUND_OTHER;
+        read->sought.cause = TANDEM_ABSENT;
         return ask_lease(op, now_ms);
     }
     if (reply->integer == KEY_IS_GUARDED) return meet_guard(read, now_ms);
@@ -88,8 +89,10 @@ static tandem_need act_on_finding(tandem_op *op, uint64_t now_ms) {
     tandem_sought *sought = &read->sought;
     const tandem_request *request = &read->request;
     /* What is built on an expired value would outlive it by a whole TTL. */
-    if (sought->finding == TANDEM_FOUND_VALUE && sought->result.expired && request->outer)
+    if (sought->finding == TANDEM_FOUND_VALUE && sought->result.expired && request->outer) {
         sought->finding = TANDEM_FOUND_OTHER;
+        sought->cause = TANDEM_EXPIRED;
+    }
     if (sought->finding == TANDEM_FOUND_VALUE &&
         !(request->refreshes && now_ms >= tandem_refresh_time(read->engine, &sought->result)))
         return tandem_read_deliver(read, &sought->result, TANDEM_FROM_REDIS);
@@ -104,20 +107,12 @@ static tandem_need take_record(tandem_op *op, uint64_t now_ms) {
                : TANDEM_NEED_REDIS;
 }
 
-static bool note_expiry(void *expires_ms, const tandem_sighting *entry) {
-    *(uint64_t *)expires_ms = entry->expires_ms;
-    return false;
-}
-
 /* A refresh may have waited to begin while another finished. With Redis, the record shows that. */
 static bool was_refreshed(const tandem_read *read, uint64_t now_ms) {
     const tandem_ask *ask = &read->request.ask;
     tandem_query query =
         tandem_query_of(read->engine, ask, tandem_key_of(ask->scope, read->sought.name));
-    uint64_t expires_ms = 0;
-    tandem_local_get(&read->engine->local, &query, now_ms, &(tandem_buffer){0}, note_expiry,
-                     &expires_ms);
-    return now_ms < expires_ms;
+    return now_ms < tandem_local_glimpse(&read->engine->local, &query, now_ms).expires_ms;
 }
 
 static tandem_need ask_record(tandem_op *op, uint64_t now_ms) {

@@ -19,7 +19,11 @@ void tandem_many_settle(tandem_many *many, size_t index, tandem_verdict verdict)
         free(many->message);
         many->message = strdup(tandem_last_error());
     }
-    if (verdict.wants_refresh && order->refreshes_later)
+    if (order->sample_step && index % order->sample_step == order->first_sample &&
+        tandem_is_verifiable(&verdict))
+        tandem_builder_add(&many->sampled,
+                           (tandem_bytes){&order->keys[index], sizeof *order->keys});
+    else if (verdict.wants_refresh && order->refreshes_later)
         tandem_builder_add(&many->due, (tandem_bytes){&order->keys[index], sizeof *order->keys});
     else if (verdict.wants_refresh)
         tandem_convoy_add(many, index, true, NULL);
@@ -114,6 +118,14 @@ void tandem_many_init(tandem_many *many, tandem_engine *engine, const tandem_ord
     tandem_load_retain(order->request.outer);
 }
 
+tandem_builder tandem_many_take_due(tandem_many *many, tandem_ask *ask) {
+    ask->verifies = !many->due.buffer.size;
+    tandem_builder *keys = ask->verifies ? &many->sampled : &many->due, taken = *keys;
+    *keys = (tandem_builder){0};
+    if (taken.failed) taken.buffer.size = 0;
+    return taken;
+}
+
 void tandem_many_free(tandem_many *many) {
     tandem_convoy_free(many);
     tandem_load_release(many->order.request.outer);
@@ -123,5 +135,6 @@ void tandem_many_free(tandem_many *many) {
     free(many->survey.keys);
     free(many->message);
     tandem_builder_free(&many->due);
+    tandem_builder_free(&many->sampled);
     tandem_batch_free(&many->op.batch);
 }

@@ -17,14 +17,17 @@ typedef struct tandem_order {
     tandem_status *statuses;
     tandem_info *infos;   /* may be NULL */
     bool refreshes_later; /* or else before it ends */
+    /* The key at `first_sample` is verified if it is a hit, and so is each `sample_step` on. */
+    size_t first_sample, sample_step; /* a step of 0: none is */
 } tandem_order;
 
 typedef struct tandem_many {
     tandem_op op;
     tandem_engine *engine;
     tandem_order order;
-    tandem_status status; /* once it has ended: the first key's error, or TANDEM_OK */
-    tandem_builder due;   /* the keys to be refreshed later, as tandem_bytes */
+    tandem_status status;   /* once it has ended: the first key's error, or TANDEM_OK */
+    tandem_builder due;     /* the keys to be refreshed later, as tandem_bytes */
+    tandem_builder sampled; /* likewise, the hits to be verified */
 
     /* For TANDEM_NEED_LOAD. Set `loaded` to the loader's status afterwards. */
     tandem_load *common; /* stands for them all: see tandem_load_create_batch() */
@@ -50,6 +53,10 @@ typedef struct tandem_many {
 
 /* Then set `op.wake`. It may not be moved. */
 void tandem_many_init(tandem_many *many, tandem_engine *engine, const tandem_order *order);
+
+/* Once it has ended: takes the keys to be refreshed later, as tandem_bytes. If there are none it
+ * takes those to be verified, and makes `ask` say so. */
+tandem_builder tandem_many_take_due(tandem_many *many, tandem_ask *ask);
 
 /* It need not have ended, if its batch is not being run. */
 void tandem_many_free(tandem_many *many);

@@ -3,9 +3,11 @@
 #include "engine/floor.h"
 #include "engine/guard.h"
 #include "engine/keep.h"
+#include "engine/miss.h"
 #include "engine/read.h"
 #include "engine/recent.h"
 #include "engine/renew.h"
+#include "engine/verify.h"
 
 #include <inttypes.h>
 
@@ -77,7 +79,8 @@ static tandem_need take_value(tandem_op *op, uint64_t now_ms) {
     if (!tandem_is_error(status)) {
         load->not_found = status == TANDEM_NOT_FOUND;
         load->unstorable |= tandem_recent_misled(load);
-        return check_floor(read, now_ms);
+        return read->request.ask.verifies ? tandem_verify_compare(read, now_ms)
+                                          : check_floor(read, now_ms);
     }
     if (status != TANDEM_OVERLOADED) tandem_count(&read->engine->report, load_errors);
     if (read->dependent) tandem_load_inherit_load(read->dependent, load);
@@ -115,7 +118,8 @@ static tandem_need start_loader(tandem_op *op, uint64_t now_ms) {
         load->start.session == load->lag.session)
         tandem_recent_begin(load);
     if (!read->request.has_turn) tandem_count(&engine->report, loads);
-    if (read->request.refreshes) tandem_count(&engine->report, refreshes);
+    if (read->request.refreshes && !read->request.ask.verifies)
+        tandem_count(&engine->report, refreshes);
     return tandem_op_await(op, TANDEM_NEED_LOAD, take_value);
 }
 
@@ -129,7 +133,7 @@ static tandem_need await_turn(tandem_op *op, uint64_t now_ms) {
                                  read->deadline_ms, now_ms);
     if (status == TANDEM_PENDING) return tandem_op_await(op, TANDEM_NEED_WAIT, await_turn);
     if (status != TANDEM_OK) {
-        tandem_count(&engine->report, overloads);
+        if (!read->request.ask.verifies) tandem_count(&engine->report, overloads);
         return tandem_read_end(read, status);
     }
     read->load->lag.session = engine->session.id;
@@ -138,9 +142,19 @@ static tandem_need await_turn(tandem_op *op, uint64_t now_ms) {
                : start_loader(op, now_ms);
 }
 
+/* A read that gave up on a flight may have `met_guard` only as a precaution. */
+static void count_miss(tandem_read *read, uint64_t now_ms) {
+    tandem_engine *engine = read->engine;
+    if (read->met_guard &&
+        (read->sought.finding != TANDEM_NOT_SOUGHT || tandem_is_guarded(engine, read->sought.name)))
+        tandem_report_miss(&engine->report, TANDEM_BYPASSED);
+    else
+        tandem_count_miss(engine, &read->sought, now_ms);
+}
+
 tandem_need tandem_produce(tandem_op *op, uint64_t now_ms) {
     tandem_read *read = tandem_read_of(op);
-    if (!read->request.refreshes) tandem_count(&read->engine->report, misses);
+    if (!read->request.refreshes) count_miss(read, now_ms);
     if (!read->request.loads) return tandem_read_end(read, TANDEM_MISS);
     if (!tandem_read_make_load(read)) return tandem_read_end(read, tandem_no_memory());
     if (read->load->claim.held) tandem_claim_start_renewing(&read->load->claim, now_ms);

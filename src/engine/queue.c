@@ -1,14 +1,18 @@
 #include "engine/queue.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 typedef struct tandem_queued {
     UT_hash_handle hh;
-    uint64_t addition, version;
+    uint64_t addition, version, since_ms;
     char name[];
 } tandem_queued;
 
-void tandem_queue_init(tandem_retry_queue *queue) { pthread_mutex_init(&queue->lock, NULL); }
+void tandem_queue_init(tandem_retry_queue *queue) {
+    pthread_mutex_init(&queue->lock, NULL);
+    queue->since_ms = TANDEM_NEVER;
+}
 
 static void drop_names(tandem_retry_queue *queue) {
     tandem_queued *queued = queue->names;
@@ -49,21 +53,24 @@ static tandem_queued *create(tandem_retry_queue *queue, tandem_bytes name, uint6
 }
 
 static void unlock_changed(tandem_retry_queue *queue) {
+    if (!queue->clear) queue->since_ms = queue->names ? queue->names->since_ms : TANDEM_NEVER;
     queue->length = HASH_COUNT(queue->names) + (queue->clear != 0);
     pthread_mutex_unlock(&queue->lock);
 }
 
-bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash,
-                      uint64_t version) {
+bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash, uint64_t version,
+                      uint64_t now_ms) {
     pthread_mutex_lock(&queue->lock);
     bool clears = queue->clear || tandem_name_kind(name) == TANDEM_KIND_ROOT;
     tandem_queued *queued = clears ? NULL : find(queue, name, hash);
     if (!clears && !queued) queued = create(queue, name, hash);
     if (queued) {
+        if (!queued->addition) queued->since_ms = now_ms;
         queued->addition = ++queue->additions;
         queued->version = tandem_max(queued->version, version);
     } else {
         queue->clear = ++queue->additions;
+        queue->since_ms = tandem_min(queue->since_ms, now_ms);
         drop_names(queue);
     }
     unlock_changed(queue);

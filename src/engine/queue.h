@@ -20,14 +20,15 @@ typedef struct tandem_retry_queue {
     uint64_t additions;
     uint64_t clear; /* the addition that last queued a clear; 0 if none is queued */
     _Atomic size_t length;
+    _Atomic uint64_t since_ms; /* when the oldest was queued; TANDEM_NEVER if there is none */
 } tandem_retry_queue;
 
 void tandem_queue_init(tandem_retry_queue *queue);
 void tandem_queue_destroy(tandem_retry_queue *queue);
 
 /* Returns true if that made the queue overflow. `version` is as in tandem_ask. */
-bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash,
-                      uint64_t version);
+bool tandem_queue_add(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash, uint64_t version,
+                      uint64_t now_ms);
 
 /* Whether `name`, or a clear, is queued. */
 bool tandem_queue_holds(tandem_retry_queue *queue, tandem_bytes name, uint64_t hash);

@@ -5,6 +5,7 @@
 #include "engine/keep.h"
 #include "engine/scope.h"
 #include "engine/tap.h"
+#include "engine/verify.h"
 
 enum { LOOK_AT_LINE_MS = 50 };
 
@@ -218,6 +219,7 @@ static tandem_need begin(tandem_op *op, uint64_t now_ms) {
     read->deadline_ms = now_ms + (ask->never_waits || read->request.refreshes ? 0 : wait_ms);
     tandem_status status = tandem_load_admits(read->request.outer, read->engine, read->sought.name);
     if (status != TANDEM_OK) return tandem_read_end(read, status);
+    if (ask->verifies) return tandem_verify(op, now_ms);
     return read->dependent ? obtain_dependencies(op, now_ms) : board(op, now_ms);
 }
 
@@ -243,6 +245,7 @@ void tandem_read_init(tandem_read *read, tandem_engine *engine, const tandem_req
 
 void tandem_read_hint(tandem_read *read, const tandem_sought *surveyed) {
     read->sought.finding = surveyed->finding;
+    read->sought.cause = surveyed->cause;
     read->sought.head = (tandem_bytes){read->head, surveyed->head.size};
     if (surveyed->head.size) memcpy(read->head, surveyed->head.data, surveyed->head.size);
 }
@@ -254,6 +257,7 @@ void tandem_read_free(tandem_read *read) {
     tandem_limiter_leave(&read->engine->limiter, &read->turn);
     if (read->load) tandem_fill(read->load);
     tandem_load_release(read->request.outer);
+    tandem_evidence_free(read->evidence);
     tandem_fetch_free(&read->fetch);
     tandem_stamps_free(&read->dependencies);
     tandem_builder_free(&read->name);

@@ -35,6 +35,7 @@ typedef struct tandem_read {
     tandem_start asked; /* when it last asked for the lease */
     bool met_guard;
     tandem_turn turn;
+    struct tandem_evidence *evidence; /* see verify.h */
 } tandem_read;
 
 /* Then set `op.wake`. It may not be moved. */

@@ -28,6 +28,7 @@ typedef struct tandem_ask {
     uint64_t min_version;
     struct tandem_sieve *sieve;
     bool fresh, skip_local, no_store, bypass, never_waits;
+    bool verifies; /* its refresh stores nothing, and only compares: see verify.h */
 } tandem_ask;
 
 /* Where things stood when a read of Redis, or a loader, began. */

@@ -13,10 +13,11 @@ typedef struct retry {
 
 static tandem_step begin;
 
-void tandem_defer_version(tandem_engine *engine, tandem_bytes name, uint64_t version) {
+void tandem_defer_version(tandem_engine *engine, tandem_bytes name, uint64_t version,
+                          uint64_t now_ms) {
     tandem_count(&engine->report, invalidations_queued);
     bool overflowed =
-        tandem_queue_add(&engine->queue, name, tandem_name_hash(engine, name), version);
+        tandem_queue_add(&engine->queue, name, tandem_name_hash(engine, name), version, now_ms);
     tandem_apply(engine, name);
     if (!overflowed) return;
     tandem_count(&engine->report, queue_overflows);

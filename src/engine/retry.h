@@ -6,10 +6,12 @@
 
 /* Queues an invalidation for Redis, and then applies it here. In the other order a read could take
  * the dead record from Redis between the two. */
-void tandem_defer_version(tandem_engine *engine, tandem_bytes name, uint64_t version);
+void tandem_defer_version(tandem_engine *engine, tandem_bytes name, uint64_t version,
+                          uint64_t now_ms);
 
+/* For those outside the engine. The time serves only the statistics. */
 static inline void tandem_defer(tandem_engine *engine, tandem_bytes name) {
-    tandem_defer_version(engine, name, 0);
+    tandem_defer_version(engine, name, 0, tandem_now_ms());
 }
 
 /* Spawns a retry, unless the queue is empty, one is running, or the last failed too lately. */

@@ -14,7 +14,9 @@ void tandem_session_begin(tandem_engine *engine, uint64_t generation) {
     tandem_count(&engine->report, sessions);
 }
 
-void tandem_session_end(tandem_engine *engine) { engine->session.id = 0; }
+void tandem_session_end(tandem_engine *engine) {
+    if (atomic_exchange(&engine->session.id, 0)) tandem_count(&engine->report, session_breaks);
+}
 
 void tandem_session_hear(tandem_engine *engine, tandem_bytes message) {
     tandem_message heard;

@@ -1,6 +1,7 @@
 #include "engine/survey.h"
 
 #include "engine/keep.h"
+#include "engine/miss.h"
 #include "engine/tap.h"
 
 static tandem_need take(tandem_op *op, uint64_t now_ms) {
@@ -39,7 +40,7 @@ bool tandem_survey_answers(tandem_engine *engine, const tandem_sought *key,
         return true;
     }
     if (request->loads) return false;
-    tandem_count(&engine->report, misses);
+    tandem_count_miss(engine, key, key->result.start.began_ms);
     if (tandem_is_tapped(engine))
         tandem_tap_read(engine, request, key->name, NULL, TANDEM_FROM_NOWHERE);
     *verdict = (tandem_verdict){.status = TANDEM_MISS, .info = TANDEM_NO_INFO};

@@ -4,6 +4,7 @@
 #include "engine/floor.h"
 #include "engine/keep.h"
 #include "engine/later.h"
+#include "engine/miss.h"
 #include "engine/renew.h"
 #include "engine/retry.h"
 #include "engine/tap.h"
@@ -31,6 +32,7 @@ static tandem_need store(tandem_write *write, uint64_t now_ms) {
     tandem_claim_start_renewing(claim, now_ms);
     tandem_builder stamps = {0};
     tandem_record record = record_of(write, &stamps, now_ms);
+    tandem_note_end(claim->engine, claim->hash, now_ms + record.ttl_ms);
     if (claim->sound && tandem_claim_has_tokens(claim, true) && !stamps.failed)
         tandem_claim_write(claim, batch, record, now_ms);
     else
@@ -94,7 +96,7 @@ static void apply_one(const tandem_erase *erase, tandem_bytes name, const tandem
     if (erase->repeat_after_ms && !each->has_repeat)
         tandem_later_add(engine, name, now_ms + erase->repeat_after_ms);
     if (each->failed && engine->settings.has_redis)
-        tandem_defer_version(engine, name, each->version);
+        tandem_defer_version(engine, name, each->version, now_ms);
     else
         tandem_apply_at(engine, name, erase->position);
     if (erase->guard.action == TANDEM_GUARD_REMOVE) tandem_flights_wake(&engine->flights, name);

@@ -30,6 +30,13 @@ static tandem_sighting sight(tandem_entry *entry, const tandem_local *local,
                              .mark_count = tandem_entry_mark_count(entry)};
 }
 
+/* Locks the shard, whatever it finds. */
+static tandem_entry *lock_and_find(tandem_shard *shard, const tandem_place *place, uint32_t *slot) {
+    pthread_mutex_lock(&shard->lock);
+    *slot = tandem_shard_find(shard, place);
+    return *slot == TANDEM_NO_SLOT ? NULL : tandem_table_at(shard->ranking.table, *slot);
+}
+
 tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, uint64_t now_ms,
                                tandem_buffer *value,
                                bool (*accept)(void *, const tandem_sighting *), void *context) {
@@ -37,10 +44,8 @@ tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, u
     uint64_t digest = tandem_query_digest(query, local);
     tandem_shard *shard = tandem_local_shard(local, query->place.hash);
     tandem_status status = TANDEM_MISS;
-    pthread_mutex_lock(&shard->lock);
-    uint32_t slot = tandem_shard_find(shard, &query->place);
-    tandem_entry *entry =
-        slot == TANDEM_NO_SLOT ? NULL : tandem_table_at(shard->ranking.table, slot);
+    uint32_t slot;
+    tandem_entry *entry = lock_and_find(shard, &query->place, &slot);
     bool serves = entry && tandem_entry_answers(entry, local, query, digest, &verdicts);
     if (serves && accept) {
         tandem_sighting sighting = sight(entry, local, &verdicts);
@@ -54,4 +59,42 @@ tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, u
     }
     pthread_mutex_unlock(&shard->lock);
     return status;
+}
+
+typedef struct glimpser {
+    uint64_t now_ms;
+    tandem_glimpse seen;
+} glimpser;
+
+static bool take_glimpse(void *context, const tandem_sighting *entry) {
+    glimpser *self = context;
+    self->seen.expires_ms = entry->expires_ms;
+    if (entry->details && self->now_ms < entry->details->kept_until_ms)
+        self->seen.version = entry->details->version;
+    return false;
+}
+
+tandem_glimpse tandem_local_glimpse(tandem_local *local, const tandem_query *query,
+                                    uint64_t now_ms) {
+    glimpser self = {.now_ms = now_ms};
+    tandem_local_get(local, query, now_ms, &(tandem_buffer){0}, take_glimpse, &self);
+    return self.seen;
+}
+
+static tandem_cause cause_of(tandem_entry *entry, const tandem_verdicts *verdicts) {
+    if (tandem_entry_cleared(entry, verdicts) || (entry->marked && !tandem_entry_marks_live(entry)))
+        return TANDEM_INVALIDATED;
+    const tandem_details *details = tandem_entry_details(entry);
+    uint64_t ends_ms =
+        details ? tandem_min(details->ends_ms, details->local_until_ms) : entry->expires_ms;
+    return verdicts->now_ms >= ends_ms ? TANDEM_EXPIRED : TANDEM_UNSUITABLE;
+}
+
+tandem_cause tandem_local_why(tandem_local *local, const tandem_place *place, uint64_t now_ms) {
+    tandem_verdicts verdicts = tandem_local_verdicts(local, now_ms);
+    tandem_shard *shard = tandem_local_shard(local, place->hash);
+    tandem_entry *entry = lock_and_find(shard, place, &(uint32_t){0});
+    tandem_cause cause = entry ? cause_of(entry, &verdicts) : TANDEM_ABSENT;
+    pthread_mutex_unlock(&shard->lock);
+    return cause;
 }

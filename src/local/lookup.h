@@ -2,7 +2,7 @@
 #ifndef TANDEM_LOCAL_LOOKUP_H
 #define TANDEM_LOCAL_LOOKUP_H
 
-#include "base/thread.h"
+#include "base/report.h"
 #include "local/local.h"
 
 /* What entries are judged by. */
@@ -134,6 +134,19 @@ typedef struct tandem_sighting {
 tandem_status tandem_local_get(tandem_local *local, const tandem_query *query, uint64_t now_ms,
                                tandem_buffer *value,
                                bool (*accept)(void *, const tandem_sighting *), void *context);
+
+/* Of the entry that answers a query, timely or not. All zeros if there is none. */
+typedef struct tandem_glimpse {
+    uint64_t expires_ms;
+    uint64_t version; /* 0 once nobody can want the entry */
+} tandem_glimpse;
+
+/* Counts as no use of the entry. */
+tandem_glimpse tandem_local_glimpse(tandem_local *local, const tandem_query *query,
+                                    uint64_t now_ms);
+
+/* Why a read of `place` has just missed, as far as what is still there shows. */
+tandem_cause tandem_local_why(tandem_local *local, const tandem_place *place, uint64_t now_ms);
 
 /* As `now_ms` below: read the thread's cheap clock. */
 #define TANDEM_CHEAP_NOW TANDEM_NEVER

@@ -134,7 +134,7 @@ static void one_off_tags_leave_nothing_behind(void **state) {
         if (i % 16 == 0) assert_in_range(STAT(cache, local_bytes), 0, BUDGET);
     }
     assert_eventually(heap_bytes() < heap_before + (size_t)2 * BUDGET);
-    if (f->redis) assert_eventually(server_run(f->redis, "KEYS shop:@[^r]*") == 0);
+    if (f->redis) assert_eventually(server_run(f->redis, "KEYS shop:@[^ri]*") == 0);
 }
 
 TEST_MAIN(TEST_LOCAL(l1_fills_its_budget_and_never_passes_it),

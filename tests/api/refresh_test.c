@@ -1,5 +1,5 @@
 /* Refreshing: when it happens, on which thread, and how long the loader's context must live. */
-#include "checks.h"
+#include "async_rig.h"
 
 #include <unistd.h>
 
@@ -165,6 +165,20 @@ static void refreshing_ahead_does_not_extend_a_life(void **state) {
     assert_eventually(row_read(cache, f->row, NULL) == READ_FAILED);
 }
 
+/* An event loop's refresh begins only when it next asks for an event. */
+static void a_refresh_that_begins_after_another_has_ended_loads_nothing(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_serving_stale(f);
+    ASYNC *async = open_async(cache);
+    start_call(async, cache, tandem_str(f->row->key), NULL, NULL);
+    assert_false(next_event(async).last);
+    assert_eventually(row_read(cache, f->row, NULL) == 2);
+    flush(cache);
+    tandem_event event = next_event(async);
+    if (event.load) give_value(event.load);
+    assert_int_equal(event.kind, TANDEM_EVENT_REFRESHED);
+}
+
 static void refresh_ahead_percent_is_checked(void **state) {
     fixture *f = *state;
     assert_config_range(f, refresh_ahead_percent, 0, 90);
@@ -182,4 +196,5 @@ TEST_MAIN(TEST_ALL(without_retain_one_caller_refreshes_and_gets_the_new_value),
           TEST_BOTH(a_refresh_that_finds_no_row_drops_the_value_if_that_is_not_cached),
           TEST_ALL(a_read_late_in_a_life_refreshes_before_the_value_expires),
           TEST_BOTH_IN(refreshing_ahead_does_not_extend_a_life, BY_KEY),
+          TEST_BOTH(a_refresh_that_begins_after_another_has_ended_loads_nothing),
           TEST_ALONE(refresh_ahead_percent_is_checked))

@@ -241,6 +241,16 @@ void callbacks_may_throw_and_last_as_long_as_any_handle(void **) {
     WAIT_UNTIL(logged > before, fail());
 }
 
+void metrics_are_text_for_one_cache_or_several(void **) {
+    tandem::cache one("one"), other("other");
+    one.get_or_load("key", [] { return "value"; });
+    const char *line = "\ntandem_loads_total{cache=\"one\"} 1\n";
+    assert_non_null(strstr(one.metrics().c_str(), line));
+    std::string both = tandem::metrics({one.get(), other.get()});
+    assert_non_null(strstr(both.c_str(), line));
+    assert_non_null(strstr(both.c_str(), "\ntandem_loads_total{cache=\"other\"} 0\n"));
+}
+
 } // namespace
 
 int main() {
@@ -256,6 +266,7 @@ int main() {
         cmocka_unit_test(each_owner_keeps_its_cache_open),
         cmocka_unit_test(a_filter_denies_absent_keys),
         cmocka_unit_test(an_event_loop_drains_events),
+        cmocka_unit_test(metrics_are_text_for_one_cache_or_several),
         cmocka_unit_test(callbacks_may_throw_and_last_as_long_as_any_handle),
     };
     server = server_create();

@@ -20,7 +20,7 @@
 #define REPLY_FIELDS(X) X(status) X(format) X(id) X(event) X(last) X(source) X(expired) X(age) X(version)
 #define OPTION_FIELDS(X)                                                                           \
     X(fresh) X(skipLocal) X(noStore) X(bypass) X(ttl) X(schema) X(staleTtl) X(waitTimeout)         \
-    X(minVersion) X(filter) X(onInfo) X(version) X(hasVersion) X(repeatAfter)
+    X(minVersion) X(filter) X(onInfo) X(version) X(hasVersion) X(repeatAfter) X(skipVerify)
 /* clang-format on */
 
 #define NUMBER_FIELD(name) double name;
@@ -173,7 +173,7 @@ void instance_drop_lines(instance *self);
     X(read) X(peek) X(read_many) X(load_key) X(load_tag) X(load_ttl) X(load_version)               \
     X(load_value) X(load_decline) X(load_route) X(load_fail) X(load_finish) X(set) X(invalidate)   \
     X(write_begin) X(write_end) X(filter_open) X(filter_ready) X(build_begin) X(build_put)         \
-    X(build_publish)
+    X(build_publish) X(metrics)
 /* clang-format on */
 
 #define DECLARE_FUNCTION(name) napi_value js_##name(frame *f);

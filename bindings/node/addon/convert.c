@@ -85,6 +85,7 @@ tandem_options to_options(frame *f, napi_value tags) {
     options.skip_local = given->skipLocal != 0;
     options.no_store = given->noStore != 0;
     options.bypass = given->bypass != 0;
+    options.skip_verify = given->skipVerify != 0;
     options.has_version = given->hasVersion != 0;
     options.ttl_ms = (int64_t)given->ttl;
     options.schema = (int64_t)given->schema;

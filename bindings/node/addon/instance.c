@@ -10,7 +10,7 @@
     X(local_max_bytes) X(local_shards) X(max_staleness_ms) X(redis_timeout_ms) X(wait_timeout_ms)  \
     X(max_load_ms) X(stale_ttl_ms) X(refresh_ahead_percent) X(max_concurrent_loads)                \
     X(max_loads_per_second) X(max_queued_loads) X(outage_staleness_ms) X(replica_lag_ms)           \
-    X(max_connections) X(capture_one_in) X(capture_max_bytes)
+    X(max_connections) X(capture_one_in) X(capture_max_bytes) X(verify_one_in) X(verify_grace_ms)
 #define CONFIG_TEXTS(X)                                                                            \
     X(name) X(redis_url) X(local_policy) X(failover) X(guarded_reads) X(tls_ca_file)               \
     X(tls_cert_file) X(tls_key_file) X(tls_server_name) X(capture_path) X(capture_secret)
@@ -195,17 +195,40 @@ napi_value js_namespace(frame *f) {
     return error;
 }
 
-static void put_statistic(const frame *f, napi_value all, const char *name, uint64_t count) {
+static napi_value from_count(const frame *f, uint64_t count) {
     napi_value number = NULL;
     napi_create_double(f->env, (double)count, &number);
-    napi_set_named_property(f->env, all, name, number);
+    return number;
 }
 
 napi_value js_stats(frame *f) {
     tandem_stats stats = tandem_get_stats(to_view(f, to_id(f, f->args[0]))->pointer);
     napi_value all = NULL;
     napi_create_object(f->env, &all);
-#define PUT_STATISTIC(name, help) put_statistic(f, all, #name, stats.name);
+#define PUT_STATISTIC(name, help)                                                                  \
+    napi_set_named_property(f->env, all, #name, from_count(f, stats.name));
     TANDEM_STATS(PUT_STATISTIC, PUT_STATISTIC)
+    napi_value times = NULL;
+    napi_create_array(f->env, &times);
+    for (uint32_t i = 0; i < TANDEM_LOAD_BUCKETS; i++)
+        napi_set_element(f->env, times, i, from_count(f, stats.load_times[i]));
+    napi_set_named_property(f->env, all, "load_times", times);
     return all;
+}
+
+napi_value js_metrics(frame *f) {
+    uint32_t count = 0;
+    napi_get_array_length(f->env, f->args[0], &count);
+    tandem_cache **caches = (tandem_cache **)frame_allocate(f, count * sizeof(tandem_cache *));
+    if (!caches) return answer_no_memory(f);
+    for (uint32_t i = 0; i < count; i++) {
+        napi_value id = NULL;
+        napi_get_element(f->env, f->args[0], i, &id);
+        caches[i] = to_view(f, to_id(f, id))->pointer;
+    }
+    tandem_buffer text = {0};
+    napi_value error = answer(f, tandem_metrics_text(caches, count, &text));
+    napi_value result = error ? error : from_text(f, text.data);
+    tandem_buffer_free(&text);
+    return result;
 }

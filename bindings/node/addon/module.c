@@ -74,6 +74,7 @@ static void export_constants(const frame *f, napi_value exports) {
     export_names(f, exports, "reply_fields", reply, COUNT(reply));
     export_names(f, exports, "option_fields", options, COUNT(options));
     export_names(f, exports, "statuses", statuses, COUNT(statuses));
+    napi_set_named_property(f->env, exports, "metrics_type", from_text(f, TANDEM_METRICS_TYPE));
     napi_set_named_property(f->env, exports, "version", from_text(f, tandem_version()));
 }
 

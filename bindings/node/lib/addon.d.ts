@@ -11,6 +11,7 @@ type Index = number | undefined;
 
 export interface Addon {
   version: string;
+  metrics_type: string;
   statuses: string[];
   reply: Float64Array;
   reply_fields: string[];
@@ -24,7 +25,8 @@ export interface Addon {
   flush(instance: Id, timeoutMs: number, done: Done): unknown;
   close(instance: Id, done: Done): unknown;
   namespace(instance: Id, path: Key[]): unknown;
-  stats(instance: Id): Record<string, number>;
+  stats(instance: Id): Record<string, number | number[]>;
+  metrics(instances: Id[]): unknown;
   release(id: Id): void;
   next_line(instance: Id): string | undefined;
   exiting(): void;

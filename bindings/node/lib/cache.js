@@ -4,7 +4,9 @@
 const checks = require('./checks');
 const { Filter } = require('./filter');
 const { Instance } = require('./instance');
+const { native, check } = require('./native');
 const reads = require('./reads');
+const { traceMethods } = require('./trace');
 const { View } = require('./view');
 const writes = require('./writes');
 
@@ -22,6 +24,14 @@ class Cache {
   /** @param {string | View} name @param {string | null} [url] @param {api.CacheOptions} options */
   constructor(name, url, options = {}) {
     this.#view = name instanceof View ? name : new View(new Instance(name, url, options));
+    if (this.#view.instance.trace) traceMethods(this, this.#view.instance);
+  }
+
+  /** @param {Iterable<api.Cache>} caches */
+  static metrics(caches) {
+    const instances = Array.from(caches, (cache) => /** @type {Cache} */ (cache).#view.instance);
+    const open = instances.filter((instance) => !instance.opening && !instance.isReleased);
+    return String(check(native.metrics(open.map((instance) => instance.id))));
   }
 
   /** @type {typeof api.Cache.open} */
@@ -120,6 +130,11 @@ class Cache {
 
   stats() {
     return this.#view.instance.stats();
+  }
+
+  /** @returns {string} */
+  metrics() {
+    return Cache.metrics([this]);
   }
 
   async flush(timeout = DEFAULT_FLUSH_SECONDS) {

@@ -64,12 +64,44 @@ export interface CacheOptions {
   captureSecret?: string;
   captureOneIn?: number;
   captureMaxBytes?: number;
+  /** One hit in this many also runs its loader, and a value that differs is reported. */
+  verifyOneIn?: number;
+  /** The longest from a commit to its invalidation. Default 5. */
+  verifyGrace?: number;
+  /** Surrounds each operation. It should call `proceed` at once; what it returns is ignored. */
+  trace?: (operation: Operation, proceed: () => Promise<unknown>) => unknown;
   /** In place of those in the URL. {@link Cache.setCredentials} changes them. */
   credentials?: Credentials;
   /** Encodes every value. */
   codec?: Codec;
   /** Gets Redis's failures and recoveries. By default errors become process warnings. */
   log?: (level: LogLevel, message: string) => void;
+}
+
+/** What a `trace` hook is given. The last two are set before `proceed()` resolves. */
+export interface Operation {
+  name:
+    | 'get'
+    | 'get_or_load'
+    | 'peek'
+    | 'reserve'
+    | 'get_many'
+    | 'get_many_or_load'
+    | 'load'
+    | 'set'
+    | 'invalidate'
+    | 'invalidate_tag'
+    | 'clear'
+    | 'invalidate_many'
+    | 'write_guard';
+  cache: string;
+  /** The key or tag, if there is exactly one. */
+  key: Key | undefined;
+  count: number;
+  /** Of a read of one key. */
+  source?: Info['source'];
+  /** Of a write: false if it was queued. */
+  acknowledged?: boolean;
 }
 
 export interface StoreOptions {
@@ -91,6 +123,8 @@ export interface StoreOptions {
 export interface ReadOptions extends StoreOptions {
   /** Ask Redis, so that every acknowledged invalidation is seen. */
   fresh?: boolean;
+  /** Never verify its hits: the loader's bytes differ from run to run. */
+  skipVerify?: boolean;
   waitTimeout?: number;
   /** A value with a lower version, or none, is a miss. */
   minVersion?: number;
@@ -213,7 +247,7 @@ export interface Filter {
   close(): Promise<void>;
 }
 
-/** `TANDEM_STATS` in tandem.h says what each means. */
+/** `TANDEM_STATS` in tandem/metrics.h says what each means. */
 export type Stats = Record<
   | 'localHits'
   | 'redisHits'
@@ -221,8 +255,15 @@ export type Stats = Record<
   | 'staleHits'
   | 'filtered'
   | 'misses'
+  | 'missesAbsent'
+  | 'missesExpired'
+  | 'missesInvalidated'
+  | 'missesUnsuitable'
+  | 'missesUnavailable'
+  | 'missesBypassed'
   | 'loads'
   | 'loadErrors'
+  | 'loadTimeUs'
   | 'refreshes'
   | 'overloads'
   | 'uncacheable'
@@ -238,15 +279,20 @@ export type Stats = Record<
   | 'redisErrors'
   | 'breakerOpens'
   | 'sessions'
+  | 'sessionBreaks'
+  | 'verifications'
+  | 'mismatches'
   | 'localEvictions'
   | 'localReclaimed'
   | 'localEntries'
   | 'localBytes'
+  | 'localMaxBytes'
   | 'queueLength'
+  | 'queueAgeMs'
   | 'subscribed'
   | 'breakersOpen',
   number
->;
+> & { loadTimes: number[] };
 
 export class TandemError extends Error {
   constructor(code: string, message: string);
@@ -308,6 +354,10 @@ export class Cache {
   /** For connections made from now on. Needs the `credentials` option. */
   setCredentials(credentials: Credentials): void;
   stats(): Stats;
+  /** The same as Prometheus text. A cache that is opening or closed has no samples. */
+  metrics(): string;
+  /** One page of Prometheus text for several caches. */
+  static metrics(caches: Iterable<Cache>): string;
   /** Whether Redis had the pending fills and queued invalidations within `timeout`: default 5. */
   flush(timeout?: number): Promise<boolean>;
   /**
@@ -339,6 +389,9 @@ export class KeyvTandem {
   /** Closes the cache, or the namespace, that it was given. */
   disconnect(): Promise<void>;
 }
+
+/** The Content-Type to serve metrics with. */
+export const metricsType: string;
 
 /** The library's. */
 export const version: string;

@@ -5,7 +5,7 @@ const { KeyvTandem } = require('./keyv');
 const { Loaded } = require('./load');
 const { native, TandemError } = require('./native');
 
-const { version } = native;
+const { version, metrics_type: metricsType } = native;
 
 // In this form Node finds the names for `import` too, so both kinds of module get the same classes.
-module.exports = { Cache, KeyvTandem, Loaded, TandemError, version };
+module.exports = { Cache, KeyvTandem, Loaded, TandemError, metricsType, version };

@@ -55,7 +55,9 @@ class Instance {
     const credentials = options.credentials && checkCredentials(options.credentials);
     check(native.create(config));
     this.id = reply[Field.id];
+    this.name = name;
     this.codec = options.codec;
+    this.trace = options.trace;
     this.#log = options.log ?? warnOfErrors;
     this.#hasCredentials = Boolean(credentials);
     try {

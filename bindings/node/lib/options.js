@@ -42,10 +42,17 @@ const settings = {
   captureSecret: text,
   captureOneIn: whole,
   captureMaxBytes: whole,
+  verifyOneIn: whole,
+  verifyGrace: duration,
 };
 
 /** Those that stay in JavaScript. @type {Record<string, Check>} */
-const ownSettings = { codec: checks.codec, log: checks.callable, credentials: checks.object };
+const ownSettings = {
+  codec: checks.codec,
+  log: checks.callable,
+  credentials: checks.object,
+  trace: checks.callable,
+};
 
 /** @param {string} option */
 const unknown = (option) => new TypeError(`there is no option ${JSON.stringify(option)} here`);
@@ -95,6 +102,7 @@ const storing = {
 /** @type {Record<string, Check>} */
 const reading = {
   fresh: flag,
+  skipVerify: flag,
   waitTimeout: durationOrNone,
   minVersion: whole,
   onInfo: (value, what) => checks.callable(value, what) && 1,

@@ -215,7 +215,8 @@ function reserve(view, key, options) {
         resolve({ hit: false, load, fill, cancel });
       });
     };
-    const outcome = read(view, key, loader, options);
+    const unverified = options === undefined ? {} : checks.object(options, 'options');
+    const outcome = read(view, key, loader, { ...unverified, skipVerify: true });
     /** @type {Promise<boolean>} */
     const hasEnded = outcome.then(
       (value) => (resolve({ hit: true, value }), true),

@@ -236,7 +236,7 @@ test('the package keeps up with tandem.h', () => {
   const between = (text, from, to) => text.slice(text.indexOf(from)).split(to)[0];
   const found = (text, pattern) => new Set(Array.from(text.matchAll(pattern), (match) => match[1]));
   assert.deepEqual(
-    found(between(types, 'type Stats', '>'), /'(\w+)'/g),
+    found(between(types, 'type Stats', ';'), /(\w+)[':]/g),
     new Set(Object.keys(new Cache('name').stats())),
   );
 

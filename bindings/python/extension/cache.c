@@ -99,13 +99,40 @@ static PyObject *read_stats(PyObject *Py_UNUSED(module), PyObject *object) {
     tandem_cache *cache = resource_get(object, close_cache, "cache");
     if (!cache) return NULL;
     tandem_stats stats = tandem_get_stats(cache);
+    PyObject *times = PyList_New(0);
+    for (size_t i = 0; times && i < TANDEM_LOAD_BUCKETS; i++) {
+        PyObject *count = PyLong_FromUnsignedLongLong(stats.load_times[i]);
+        if (!count || PyList_Append(times, count)) Py_CLEAR(times);
+        Py_XDECREF(count);
+    }
 #define FORMAT(name, help) "sK"
 #define ITEM(name, help) , #name, (unsigned long long)stats.name
-    return Py_BuildValue("{" TANDEM_STATS(FORMAT, FORMAT) "}" TANDEM_STATS(ITEM, ITEM));
+    return Py_BuildValue("{" TANDEM_STATS(FORMAT, FORMAT) "sN}" TANDEM_STATS(ITEM, ITEM),
+                         "load_times", times);
+}
+
+/* Those that are closed are left out, so that a scrape may race with closing. */
+static PyObject *write_metrics(PyObject *Py_UNUSED(module), PyObject *args) {
+    size_t count = 0;
+    tandem_cache **caches = PyMem_New(tandem_cache *, (size_t)PyTuple_GET_SIZE(args));
+    if (!caches) return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(args) && !PyErr_Occurred(); i++) {
+        PyObject *object = PyTuple_GET_ITEM(args, i);
+        if (!PyObject_TypeCheck(object, &handle_type) || resource_is_open((resource *)object))
+            caches[count++] = resource_get(object, close_cache, "cache");
+    }
+    tandem_buffer text = {0};
+    PyObject *page = !PyErr_Occurred() && check(tandem_metrics_text(caches, count, &text))
+                         ? text_of(text.data)
+                         : NULL;
+    tandem_buffer_free(&text);
+    PyMem_Free((void *)caches);
+    return page;
 }
 
 PyMethodDef cache_functions[] = {{"open_cache", open_cache, METH_VARARGS, NULL},
                                  {"open_namespace", open_namespace, METH_VARARGS, NULL},
                                  {"flush", flush, METH_VARARGS, NULL},
                                  {"stats", read_stats, METH_O, NULL},
+                                 {"metrics", write_metrics, METH_VARARGS, NULL},
                                  {0}};

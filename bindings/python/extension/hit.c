@@ -7,15 +7,23 @@ enum { LARGEST_KEPT_BUFFER = 1 << 16 };
 /* A hit has been copied out of it before any other thread, or Python code, can run. */
 static tandem_buffer scratch;
 
+typedef tandem_status peeker(tandem_cache *, tandem_bytes, const tandem_options *, tandem_buffer *);
+
+/* A read that has a loader passes over a hit that is to be verified. */
+static peeker *peeker_for(int kind) {
+    return kind == FOR_LOADS ? tandem_peek_or_pass : tandem_peek;
+}
+
 /* The value; or `absent` if it is known not to exist; or NULL, with no exception for a miss. */
-static PyObject *look(PyObject *self, PyObject *name, const arguments *given, PyObject *absent) {
+static inline __attribute__((always_inline)) PyObject *
+look(PyObject *self, PyObject *name, const arguments *given, PyObject *absent, int kind) {
     tandem_bytes key;
     resource *handle = (resource *)self;
     if (!resource_is_open(handle)) return resource_get(self, close_cache, "cache");
     if (!bytes_of(name, "a key", &key) || (given && given->wants_info) || load_running())
         return NULL;
     tandem_status status =
-        tandem_peek(handle->pointer, key, given ? &given->options : NULL, &scratch);
+        peeker_for(kind)(handle->pointer, key, given ? &given->options : NULL, &scratch);
     if (status == TANDEM_NOT_FOUND) return Py_NewRef(absent);
     if (status != TANDEM_OK) {
         check(status);
@@ -32,7 +40,7 @@ static PyObject *look_with_keywords(PyObject *self, PyObject *const *args, Py_ss
                                     PyObject *names, int kind) {
     if (count != 2 && (count != 1 || kind == FOR_LOADS)) return NULL;
     PyObject *absent = count == 2 && kind == FOR_READS ? args[1] : Py_None;
-    if (!names) return look(self, args[0], NULL, absent);
+    if (!names) return look(self, args[0], NULL, absent, kind);
     arguments given;
     arguments_init(&given);
     bool is_good = true;
@@ -43,7 +51,7 @@ static PyObject *look_with_keywords(PyObject *self, PyObject *const *args, Py_ss
         else
             is_good = arguments_add(&given, kind, name, args[count + i]);
     }
-    PyObject *value = is_good ? look(self, args[0], &given, absent) : NULL;
+    PyObject *value = is_good ? look(self, args[0], &given, absent, kind) : NULL;
     arguments_free(&given);
     return value;
 }
@@ -74,8 +82,9 @@ static PyObject *hit(PyObject *self, PyObject *const *args, Py_ssize_t count,
     if (count != 4) return PyErr_Format(PyExc_TypeError, "_hit() takes 4 arguments");
     arguments given;
     arguments_init(&given);
-    PyObject *value = arguments_add_all(&given, args[2] == Py_True ? FOR_LOADS : FOR_READS, args[1])
-                          ? look(self, args[0], &given, args[3])
+    int kind = args[2] == Py_True ? FOR_LOADS : FOR_READS;
+    PyObject *value = arguments_add_all(&given, kind, args[1])
+                          ? look(self, args[0], &given, args[3], kind)
                           : NULL;
     arguments_free(&given);
     return value || PyErr_Occurred() ? value : Py_NewRef(Py_NotImplemented);

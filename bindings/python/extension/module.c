@@ -28,6 +28,7 @@ static bool add_constants(PyObject *module) {
     for (size_t i = 0; i < Py_ARRAY_LENGTH(constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value)) return false;
     return !PyModule_AddStringConstant(module, "VERSION", tandem_version()) &&
+           !PyModule_AddStringConstant(module, "METRICS_TYPE", TANDEM_METRICS_TYPE) &&
            !PyModule_AddObjectRef(module, "running_load", running_load);
 }
 

@@ -39,6 +39,7 @@ static field option_fields[] = {
     OPTION(skip_local, options.skip_local, FLAG, ANY_READ),
     OPTION(no_store, options.no_store, FLAG, FOR_LOADS),
     OPTION(bypass, options.bypass, FLAG, FOR_LOADS),
+    OPTION(skip_verify, options.skip_verify, FLAG, FOR_LOADS),
     OPTION(schema, options.schema, INTEGER, ANY_READ | FOR_SETS),
     OPTION(stale_ttl, options.stale_ttl_ms, PATIENCE, ANY_READ | FOR_SETS),
     OPTION(wait_timeout, options.wait_timeout_ms, PATIENCE, FOR_LOADS),
@@ -83,6 +84,8 @@ static field config_fields[] = {SETTING(name, WORD),
                                 SETTING(capture_secret, WORD),
                                 SETTING(capture_one_in, INTEGER),
                                 SETTING(capture_max_bytes, INTEGER),
+                                SETTING(verify_one_in, INTEGER),
+                                SETTING_MS(verify_grace, DURATION),
                                 {0}};
 
 static bool intern_names(field *fields) {

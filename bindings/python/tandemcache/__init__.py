@@ -7,9 +7,12 @@ from ._errors import CycleError, OutdatedError, OverloadedError, TandemError
 from ._filter import Filter
 from ._guard import WriteGuard
 from ._loading import Reservation, add_tags, decline, route
+from ._process import metrics
+from ._tracing import Operation
 from ._types import Codec, Info, Key, Loaded, Route, Target
 
 __all__ = [
+    "METRICS_TYPE",
     "Cache",
     "CachedFunction",
     "Codec",
@@ -18,6 +21,7 @@ __all__ = [
     "Info",
     "Key",
     "Loaded",
+    "Operation",
     "OutdatedError",
     "OverloadedError",
     "Reservation",
@@ -27,8 +31,10 @@ __all__ = [
     "WriteGuard",
     "add_tags",
     "decline",
+    "metrics",
     "route",
 ]
+METRICS_TYPE = _core.METRICS_TYPE
 __version__ = _core.VERSION
 
 _process.install_hooks()

@@ -11,7 +11,8 @@ from ._guard import WriteGuard
 from ._hooks import Credentials
 from ._loading import Reservation
 from ._process import Family
-from ._reading import aread, as_tuple, check_loader, payload_of, read, value_of
+from ._reading import aread, as_targets, as_tuple, check_loader, payload_of, read, value_of
+from ._tracing import Trace, traced
 from ._types import (
     Codec,
     Key,
@@ -57,6 +58,7 @@ class Cache(_core.Handle):
         *,
         codec: Codec | None = None,
         credentials: Credentials | None = None,
+        trace: Trace | None = None,
         **settings: Unpack[Settings],
     ) -> None:
         if not self.closed:
@@ -64,6 +66,7 @@ class Cache(_core.Handle):
         self.name = name
         self._path: tuple[Key, ...] = ()
         self._codec = codec
+        self._set_trace(trace)
         self._family = Family(name, credentials)
         config = {**settings, "name": name, "redis_url": redis_url}
         _core.open_cache(self, config, self._family.listener.number, credentials is not None)
@@ -74,9 +77,19 @@ class Cache(_core.Handle):
         view = Cache.__new__(Cache)
         view.name, view._path = self.name, (*self._path, name)
         view._codec, view._family = self._codec, self._family
+        view._set_trace(self._trace)
         _core.open_namespace(view, self, name)
         self._family.handles.add(view)
         return view
+
+    def _set_trace(self, trace: Trace | None) -> None:
+        """A class of its own spares every other cache even a test for the hook."""
+        self._trace = trace
+        if trace is None:
+            return
+        if not callable(trace):
+            raise TypeError(f"trace must be callable, not {type(trace).__name__}")
+        self.__class__ = traced(self.__class__)
 
     def __repr__(self) -> str:
         names = " ".join(map(repr, (self.name, *self._path)))
@@ -240,9 +253,13 @@ class Cache(_core.Handle):
 
     # The cache as a whole.
 
-    def stats(self) -> dict[str, int]:
+    def stats(self) -> dict[str, Any]:
         """The statistics since the cache was opened. Its namespaces share them."""
         return _core.stats(self)
+
+    def metrics(self) -> str:
+        """The same as Prometheus text. For several caches, see `tandemcache.metrics()`."""
+        return _core.metrics(self)
 
     def flush(self, timeout: float = 5) -> bool:
         """Wait until Redis has the pending fills and queued invalidations. False on a timeout."""
@@ -278,8 +295,3 @@ class Cache(_core.Handle):
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
-
-
-def as_targets(targets: Iterable[Target | Key]) -> tuple[Target, ...]:
-    items = as_tuple(targets, "targets")
-    return tuple(item if isinstance(item, Target) else Target.key(item) for item in items)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ._cache import Cache, as_targets
-from ._reading import as_tuple
+from ._cache import Cache
+from ._reading import as_targets, as_tuple
 from ._types import Key, Target
 
 

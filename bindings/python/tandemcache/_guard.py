@@ -2,10 +2,12 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _core
 from ._reading import payload_of
+from ._tracing import Operation, span
 from ._types import Key
 
 if TYPE_CHECKING:
@@ -30,8 +32,11 @@ class WriteGuard:
         self.position: Key | None = options.get("position")
         self.acknowledged = False
 
-    def _note(self, answer: _Answer) -> Any:
-        self.acknowledged = answer[0] == _core.OK
+    def _span(self, name: str) -> AbstractContextManager[Operation]:
+        return span(self._cache, name, (self._key,))
+
+    def _note(self, operation: Operation, answer: _Answer) -> Any:
+        self.acknowledged = operation.acknowledged = answer[0] == _core.OK
         return payload_of(answer)
 
     def _ending(self, has_failed: bool) -> Mapping[str, Any]:
@@ -40,12 +45,16 @@ class WriteGuard:
         return {**self._options, "version": version, "position": self.position}
 
     def __enter__(self) -> Self:
-        self._guard = self._note(_core.write_begin(self._cache, None, self._key, self._options))
+        with self._span("write_begin") as operation:
+            answer = _core.write_begin(self._cache, None, self._key, self._options)
+            self._guard = self._note(operation, answer)
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         try:
-            self._note(_core.write_end(self._cache, None, self._guard, self._ending(bool(kind))))
+            with self._span("write_end") as operation:
+                options = self._ending(bool(kind))
+                self._note(operation, _core.write_end(self._cache, None, self._guard, options))
         finally:
             self._guard._close()
 
@@ -60,12 +69,15 @@ class WriteGuard:
         return self
 
     async def _begin(self) -> None:
-        answer = await self._cache._submit(_core.write_begin, self._key, self._options)
-        self._guard = self._note(answer)
+        with self._span("write_begin") as operation:
+            answer = await self._cache._submit(_core.write_begin, self._key, self._options)
+            self._guard = self._note(operation, answer)
 
     async def __aexit__(self, kind: object, *_: object) -> None:
         try:
-            options = self._ending(bool(kind))
-            self._note(await self._cache._submit(_core.write_end, self._guard, options))
+            with self._span("write_end") as operation:
+                options = self._ending(bool(kind))
+                answer = await self._cache._submit(_core.write_end, self._guard, options)
+                self._note(operation, answer)
         finally:
             self._guard._close()

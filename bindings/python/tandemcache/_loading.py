@@ -90,12 +90,13 @@ class Job:
         return Job(self.cache, self.loader)
 
     def end(self, *, is_answered: bool) -> None:
-        """A failure that reached no caller was that of a refresh."""
+        """A failure that reached no caller was that of a refresh, or of a verification."""
         failure, self.failure, self.link = self.failure, None, None
         if failure:
             failure.share()
             if is_answered:
-                logger.warning("a refresh failed; the old value stands", exc_info=failure.error)
+                message = "a refresh or a verification failed; the cached value stands"
+                logger.warning(message, exc_info=failure.error)
 
 
 class BatchJob(Job):

@@ -6,12 +6,14 @@ import multiprocessing.util
 import os
 import time
 import weakref
+from typing import TypeVar
 
 from . import _core
 from ._errors import TandemError
 from ._hooks import Credentials, Listener
 from ._pump import Pumps
 
+T = TypeVar("T")
 _FLUSH_SECONDS = 1.0
 _families: "weakref.WeakSet[Family]" = weakref.WeakSet()
 
@@ -24,6 +26,20 @@ class Family:
         self.pumps = Pumps()
         self.handles: weakref.WeakSet[_core.Handle] = weakref.WeakSet()
         _families.add(self)
+
+
+def metrics(*caches: _core.Handle) -> str:
+    """The statistics of these caches, or else of all that are open, as Prometheus text."""
+    if not caches:
+        families = sorted(_listed(_families), key=lambda family: family.listener.number)
+        caches = tuple(handle for family in families for handle in _listed(family.handles))
+    return _core.metrics(*caches)
+
+
+def _listed(members: "weakref.WeakSet[T]") -> list[T]:
+    while True:
+        with contextlib.suppress(RuntimeError):  # another thread has added one
+            return list(members)
 
 
 def _flush(families: list[Family]) -> None:

@@ -38,6 +38,11 @@ def as_tuple(items: Iterable[T], what: str) -> tuple[T, ...]:
     return tuple(items)
 
 
+def as_targets(targets: Iterable[Target | Key]) -> tuple[Target, ...]:
+    items = as_tuple(targets, "targets")
+    return tuple(item if isinstance(item, Target) else Target.key(item) for item in items)
+
+
 def payload_of(answer: _Answer) -> Any:
     status, payload, _ = answer
     if status < INVALID:

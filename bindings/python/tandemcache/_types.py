@@ -115,6 +115,8 @@ class Settings(TypedDict, total=False):
     capture_secret: str | None
     capture_one_in: int | None
     capture_max_bytes: int | None
+    verify_one_in: int | None
+    verify_grace: float | None
 
 
 class _ValueOptions(TypedDict, total=False):
@@ -133,6 +135,7 @@ class LoaderOptions(_LookOptions, total=False):
     ttl: float | None
     no_store: bool
     bypass: bool
+    skip_verify: bool
     wait_timeout: float | None
     background: bool
 

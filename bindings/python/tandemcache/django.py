@@ -124,7 +124,8 @@ class TandemCache(BaseCache):
 
         options = {"tags": tags, "ttl": ttl} if ttl > 0 else {"tags": tags, "no_store": True}
         name = self.make_and_validate_key(key, version)
-        return self.cache.get_or_load(name, load, **_options_for(options))[0]
+        # Django's default is what to store if there is nothing, and need not equal what there is.
+        return self.cache.get_or_load(name, load, **_options_for(options), skip_verify=True)[0]
 
     def set(
         self,

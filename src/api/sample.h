@@ -1,0 +1,27 @@
+/* Chooses the reads whose hits are verified.
+ *
+ * Each thread counts down its reads of one key, from a random number whose mean is verify_one_in. A
+ * plain hit counts in hit.c, unless it is the last: that, like any other read, counts on the long
+ * way, where its loader is at hand. */
+#ifndef TANDEM_API_SAMPLE_H
+#define TANDEM_API_SAMPLE_H
+
+#include "api/cache.h"
+#include "engine/many.h"
+
+/* These need the thread's record: see tandem_thread_get(). */
+
+/* Whether this thread's next read is the one. */
+bool tandem_sample_is_due(tandem_engine *engine);
+
+/* Counts a read, and says whether it was the one. */
+bool tandem_sample_count(tandem_engine *engine);
+
+/* Counts a read, and says whether a hit is to be verified. */
+bool tandem_sample_read(tandem_engine *engine, const tandem_request *request,
+                        const tandem_options *options);
+
+/* Chooses among the keys of a batch. */
+void tandem_sample_order(tandem_engine *engine, tandem_order *order, const tandem_options *options);
+
+#endif
