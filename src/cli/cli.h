@@ -53,6 +53,16 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv);
 /* Prints one line on standard error, with no control characters, and returns `code`. */
 int cli_fail(int code, const char *format, ...) TANDEM_PRINTF(2, 3);
 
+typedef struct cli_command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} cli_command;
+
+/* Runs the command that `argv[1]` names, or lists them. `program` is "tandem" or "tandem WORD". */
+int cli_dispatch(const char *program, const cli_command *commands, size_t count, int argc,
+                 char **argv);
+
 /* The subcommands. Each returns the exit code. */
 int cli_get(int argc, char **argv);
 int cli_set(int argc, char **argv);

@@ -2,11 +2,7 @@
 
 #include <stdio.h>
 
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *summary;
-} commands[] = {
+static const cli_command commands[] = {
     {"get", cli_get, "Print the value that Redis has for a key"},
     {"set", cli_set, "Store a value"},
     {"invalidate", cli_invalidate, "Invalidate keys, tags and namespaces"},
@@ -21,27 +17,13 @@ static const struct {
     {"bench", cli_bench, "Run one with real processes and Redis, and report latencies too"},
 };
 
-static int print_usage(FILE *out, int code) {
-    fputs("Usage: tandem COMMAND [OPTION...]\n\n", out);
-    for (size_t i = 0; i < TANDEM_COUNT(commands); i++)
-        fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nSee tandem COMMAND --help, and tandem --version.\n", out);
-    return code;
-}
-
 static int run(int argc, char **argv) {
-    if (argc < 1) return print_usage(stderr, CLI_BAD_USAGE);
-    const char *name = argv[0];
-    for (size_t i = 0; i < TANDEM_COUNT(commands); i++)
-        if (strcmp(commands[i].name, name) == 0) return commands[i].run(argc, argv);
-    if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help"))
-        return print_usage(stdout, 0);
-    if (!strcmp(name, "--version")) return puts("tandem " TANDEM_VERSION) < 0;
-    return cli_fail(CLI_BAD_USAGE, "unknown command '%s'; see tandem --help", name);
+    if (argc > 1 && !strcmp(argv[1], "--version")) return puts("tandem " TANDEM_VERSION) < 0;
+    return cli_dispatch("tandem", commands, TANDEM_COUNT(commands), argc, argv);
 }
 
 int main(int argc, char **argv) {
-    int code = run(argc - 1, argv + 1);
+    int code = run(argc, argv);
     if (fflush(stdout) || ferror(stdout)) return cli_fail(CLI_FAILED, "writing the output: %m");
     return code;
 }
