@@ -135,7 +135,8 @@ static tandem_status receive(tandem_amqp_link *link, uint64_t wait_ms, amqp_enve
 
 static tandem_status take(amqp_stream *self, const amqp_envelope_t *envelope) {
     amqp_bytes_t body = envelope->message.body;
-    tandem_broker_message message = {{body.len ? body.bytes : "", body.len}, self->origin};
+    tandem_broker_message message = {.body = {body.len ? body.bytes : "", body.len},
+                                     .origin = self->origin};
     tandem_status status = self->reader->take(self->reader->context, &self->stream, &message);
     if (status != TANDEM_OK) return status;
     return tandem_courier_mark(self->stream.courier, (tandem_bytes){&envelope->delivery_tag,

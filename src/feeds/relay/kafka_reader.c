@@ -160,7 +160,8 @@ static tandem_status take(kafka_stream *self, const rd_kafka_message_t *message)
     char origin[TANDEM_MESSAGE_SIZE];
     snprintf(origin, sizeof origin, "topic %s, partition %d, offset %" PRId64, partition->topic,
              partition->partition, message->offset);
-    tandem_broker_message taken = {{message->payload, message->len}, origin};
+    tandem_broker_message taken = {
+        {message->payload, message->len}, origin, {message->key, message->key_len}};
     tandem_status status = self->reader->take(self->reader->context, &self->stream, &taken);
     if (status != TANDEM_OK) return status;
     partition->offset = message->offset + 1;

@@ -8,6 +8,7 @@
 typedef struct tandem_broker_message {
     tandem_bytes body;  /* `data` is NULL for one of Kafka's tombstones */
     const char *origin; /* for the log, such as "topic shop, partition 0, offset 17" */
+    tandem_bytes key;   /* Kafka's, or empty */
 } tandem_broker_message;
 
 /* Each function adds to `stream->courier`, makes no marks, and returns as those of a stream do. */
