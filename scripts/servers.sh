@@ -22,6 +22,35 @@ want_mysql() {
     fi
 }
 
+# Debian has no Kafka. Without it the tests run on librdkafka's mock cluster, and say so.
+want_kafka() {
+    local pom=tests/feeds/kafka.pom.xml
+    ! cmp -s "$pom" "$servers_dir/kafka/installed" || return 0
+    if ! has_command mvn; then
+        say "testing Kafka on a mock cluster, since a broker needs Java and Maven"
+        return
+    fi
+    say "fetching Kafka with Maven"
+    rm -rf "$servers_dir/kafka"
+    MAVEN_OPTS="${MAVEN_OPTS-} -XX:TieredStopAtLevel=1" mvn --quiet --batch-mode --file "$pom" \
+        org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
+        "-DoutputDirectory=$servers_dir/kafka" >&2
+    cp "$pom" "$servers_dir/kafka/installed"
+}
+
+# RabbitMQ, Erlang and Varnish would each start a system service, so they are only unpacked.
+want_brokers_and_gateway() {
+    want_kafka
+    if ! has_command apt-get; then
+        say "skipping the tests on RabbitMQ and Varnish, which come from Debian's packages"
+        return
+    fi
+    need_packages libedit2 libjemalloc2 libncursesw6 libpcre2-8-0 procps
+    unpack_packages varnish varnish-modules libvarnishapi3 rabbitmq-server \
+        erlang-{base,asn1,crypto,eldap,inets,mnesia,os-mon,public-key,runtime-tools,ssl} \
+        erlang-{syntax-tools,tools,xmerl}
+}
+
 command_test-servers() {
     local server
     (($#)) || set -- redis valkey
