@@ -186,8 +186,11 @@ static tandem_status name_queue(amqp_stream *self, const char *group) {
 
 tandem_status tandem_amqp_read(tandem_worker *worker, const char *url, const char *group,
                                const tandem_reader *reader) {
-    static const tandem_stream_type type = {connect_stream, read_messages, save, disconnect_stream,
-                                            SAVE_EVERY_MS};
+    static const tandem_stream_type type = {.connect = connect_stream,
+                                            .read = read_messages,
+                                            .save = save,
+                                            .disconnect = disconnect_stream,
+                                            .save_every_ms = SAVE_EVERY_MS};
     amqp_stream self = {.stream = {.type = &type, .worker = worker}, .reader = reader};
     tandem_broker_url *parsed;
     tandem_status status = tandem_broker_url_parse(url, &parsed);
