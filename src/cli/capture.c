@@ -42,6 +42,7 @@ int cli_capture(int argc, char **argv) {
     tandem_capture_config config = TANDEM_CAPTURE_CONFIG_INIT;
     const char *rules_path = NULL;
     bool drops = false;
+    uint64_t repeat_ms = UINT64_MAX;
     const cli_option options[] = {
         {"rules", "FILE", cli_text, &rules_path, "what each table affects"},
         {.help = "From a database:"},
@@ -54,6 +55,9 @@ int cli_capture(int argc, char **argv) {
         {.help = "From Debezium or Canal:"},
         {"from", "SOURCE", cli_text, &config.from, "a kafka:// URL, or - for standard input"},
         {"format", "FORMAT", cli_text, &config.format, "debezium or canal (default: either)"},
+        {"group", "NAME", cli_text, &config.name, "Kafka's consumer group: one for each Redis"},
+        {"repeat-after", "TIME", cli_duration, &repeat_ms,
+         "invalidate again after this long; 0 is never (default 1s)"},
         {.help = "To a broker, in place of the cache:"},
         {"relay", "URL", cli_text, &worker.config.relay_url, "kafka:// or amqp://"},
         CLI_WORKER_OPTIONS(worker)};
@@ -64,6 +68,13 @@ int cli_capture(int argc, char **argv) {
     if (!config.from && !config.db_url)
         return cli_fail(CLI_BAD_USAGE,
                         "say which database, with --db or TANDEM_DB, or give --from");
+    /* Two regions with one cache's name would share a default group, and each miss events. */
+    if (config.from && strcmp(config.from, "-") != 0 && !config.name)
+        return cli_fail(CLI_BAD_USAGE, "give a kafka:// URL with --group, or - for standard input");
+    if (repeat_ms != UINT64_MAX && !config.from)
+        return cli_fail(CLI_BAD_USAGE, "--repeat-after goes with --from; rules have repeat_after");
+    if (repeat_ms != UINT64_MAX)
+        config.repeat_after_ms = repeat_ms ? (int64_t)repeat_ms : TANDEM_NONE;
     if (!config.name) config.name = or_variable(worker.cache.config.name, "TANDEM_NAME");
     if (config.db_url && !config.name)
         return cli_fail(CLI_BAD_USAGE, "say which cache, with --name or TANDEM_NAME");

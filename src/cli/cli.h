@@ -73,6 +73,7 @@ int cli_watch(int argc, char **argv);
 int cli_top(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
 int cli_consume(int argc, char **argv);
+int cli_rules(int argc, char **argv);
 int cli_simulate(int argc, char **argv);
 int cli_bench(int argc, char **argv);
 int cli_capture(int argc, char **argv);

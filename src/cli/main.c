@@ -13,6 +13,7 @@ static const cli_command commands[] = {
     {"doctor", cli_doctor, "Check Redis and a real round trip, and say what to change"},
     {"consume", cli_consume, "Apply the invalidations that Kafka or RabbitMQ relays"},
     {"capture", cli_capture, "Invalidate what changes in a database, by following its log"},
+    {"rules", cli_rules, "Check a rules file, try a change on it, or list its key patterns"},
     {"simulate", cli_simulate, "Replay a trace or a workload, and report hit ratios by L1's size"},
     {"bench", cli_bench, "Run one with real processes and Redis, and report latencies too"},
 };

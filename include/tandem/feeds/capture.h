@@ -21,6 +21,9 @@ typedef struct tandem_capture_config {
 
     const char *from; /**< Reads JSON events instead: a kafka:// URL, or "-" for standard input. */
     const char *format; /**< Of those: "debezium" or "canal". NULL: each is recognized. */
+    /** They cannot tell when readers see a commit, so each invalidation is made again after this
+     * long. 0: 1,000. TANDEM_NONE: never. From Kafka, `name` is the consumer group. */
+    int64_t repeat_after_ms;
 } tandem_capture_config;
 
 #define TANDEM_CAPTURE_CONFIG_INIT TANDEM_SIZED(tandem_capture_config)

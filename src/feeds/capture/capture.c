@@ -1,5 +1,6 @@
 /* Checks a capture's config, and picks its source. */
 #include "base/error.h"
+#include "feeds/capture/json.h"
 #include "feeds/capture/postgres.h"
 #include "feeds/db/db.h"
 
@@ -29,6 +30,7 @@ tandem_status tandem_capture_run(tandem_worker *worker, const tandem_capture_con
     tandem_status status = check_size(config);
     if (status != TANDEM_OK) return status;
     if (!worker || !config->rules) return invalid("a capture needs a worker and rules");
+    if (config->from && !config->db_url) return tandem_capture_json(worker, config);
     tandem_dialect dialect;
     status = check_database(config, &dialect);
     if (status != TANDEM_OK) return status;

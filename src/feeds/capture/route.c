@@ -1,6 +1,7 @@
 #include "feeds/capture/route.h"
 
 #include "base/clock.h"
+#include "feeds/rules/model.h"
 
 /* A million rows may each lack the same column. */
 enum { QUIET_MS = 10000 };
@@ -8,6 +9,7 @@ enum { QUIET_MS = 10000 };
 typedef struct route {
     tandem_stream *stream;
     int64_t committed_us;
+    int64_t repeat_ms;
     bool is_widened;
 } route;
 
@@ -23,11 +25,22 @@ static tandem_status take(void *context, const tandem_feeds_event *event, const 
     route *self = context;
     if (widened && !self->is_widened) note_widening(self->stream->worker, widened);
     self->is_widened |= widened != NULL;
-    return tandem_courier_add(self->stream->courier, event, self->committed_us);
+    tandem_courier *courier = self->stream->courier;
+    tandem_status status = tandem_courier_add(courier, event, self->committed_us);
+    if (status != TANDEM_OK || !self->repeat_ms || event->delay_ms) return status;
+    tandem_feeds_event again = tandem_repeat_of(*event, self->repeat_ms);
+    return tandem_courier_add(courier, &again, self->committed_us);
+}
+
+tandem_status tandem_route_early_change(tandem_stream *stream, const tandem_rules *rules,
+                                        const tandem_change *change, int64_t committed_us,
+                                        int64_t repeat_ms) {
+    stream->worker->tally.changes++;
+    return tandem_rules_apply(rules, change, take,
+                              &(route){stream, committed_us, repeat_ms, false});
 }
 
 tandem_status tandem_route_change(tandem_stream *stream, const tandem_rules *rules,
                                   const tandem_change *change, int64_t committed_us) {
-    stream->worker->tally.changes++;
-    return tandem_rules_apply(rules, change, take, &(route){stream, committed_us, false});
+    return tandem_route_early_change(stream, rules, change, committed_us, 0);
 }

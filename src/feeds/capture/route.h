@@ -11,4 +11,9 @@
 tandem_status tandem_route_change(tandem_stream *stream, const tandem_rules *rules,
                                   const tandem_change *change, int64_t committed_us);
 
+/* The same for a commit that readers may not see yet: each event is repeated after `repeat_ms`. */
+tandem_status tandem_route_early_change(tandem_stream *stream, const tandem_rules *rules,
+                                        const tandem_change *change, int64_t committed_us,
+                                        int64_t repeat_ms);
+
 #endif

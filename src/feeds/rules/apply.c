@@ -66,14 +66,11 @@ static int64_t read_version(const tandem_rule_row *row, size_t column) {
     return version;
 }
 
-/* A repeat states no version: by then the row may have been made again, with a lower one. */
 static tandem_status emit(const application *self, const tandem_rule_target *target,
                           tandem_feeds_event event, const char *widened) {
     tandem_status status = self->take(self->context, &event, widened);
     if (status != TANDEM_OK || !target->repeat_ms) return status;
-    event.delay_ms = target->repeat_ms;
-    event.version = 0;
-    if (event.kind == TANDEM_FEEDS_NEW_KEY) event.kind = TANDEM_FEEDS_KEY;
+    event = tandem_repeat_of(event, target->repeat_ms);
     return self->take(self->context, &event, widened);
 }
 

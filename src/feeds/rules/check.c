@@ -115,6 +115,11 @@ static void check_column(checking *self, size_t index) {
     }
     if (column->is_spelled) check_spelled(self, index, row);
     check_hint(self, column, row);
+    bool is_claimed = column->is_identity || self->rule->identity == TANDEM_IDENTITY_FULL;
+    if (is_claimed && is(self, row, TANDEM_CATALOG_LOGGED, "new"))
+        report(self, ERROR, column->line,
+               "`replica_identity` is wrong: that of %s does not have %.*s", self->table,
+               TANDEM_SHOWN(column->name));
     if (column->is_version && !is(self, row, TANDEM_CATALOG_SPELLING, "integer") &&
         !is(self, row, TANDEM_CATALOG_SPELLING, "decimal(0)"))
         report(self, ERROR, column->line, "%s.%.*s is %s, and a version must be an integer",

@@ -56,6 +56,7 @@ typedef struct tandem_rule_column {
     bool is_watched; /* a change to it counts */
     bool is_spelled; /* it is in a template */
     bool is_version;
+    bool is_identity; /* it is in `replica_identity` */
     tandem_hint hint;
 } tandem_rule_column;
 
@@ -67,10 +68,18 @@ typedef struct tandem_rule_target {
     tandem_template fallback; /* a tag or, for the outer layers, a surrogate key */
 } tandem_rule_target;
 
+/* What a rule says of its table's replica identity, which Debezium's events do not tell. */
+typedef enum tandem_identity {
+    TANDEM_IDENTITY_UNSTATED,
+    TANDEM_IDENTITY_FULL,
+    TANDEM_IDENTITY_COLUMNS
+} tandem_identity;
+
 typedef struct tandem_rule {
     tandem_bytes schema, table;
     size_t line;
     bool watches_all;
+    tandem_identity identity;
     tandem_rule_column *columns;
     size_t column_count;
     tandem_rule_target *targets;
@@ -118,11 +127,21 @@ static inline bool tandem_kind_is_outer(tandem_feeds_kind kind) {
     return kind == TANDEM_FEEDS_URL || kind == TANDEM_FEEDS_SURROGATE_KEY;
 }
 
+/* A repeat states no version: by then the row may have been made again, with a lower one. */
+static inline tandem_feeds_event tandem_repeat_of(tandem_feeds_event event, int64_t delay_ms) {
+    event.delay_ms = delay_ms;
+    event.version = 0;
+    return event;
+}
+
 /* The index of `name` among `names`, or TANDEM_NO_COLUMN. The same case is preferred. */
 size_t tandem_find_name(const tandem_bytes *names, size_t count, tandem_bytes name);
 
 /* What the rules say of a column, taken together. False if they do not name it. */
 bool tandem_rules_describe(const tandem_rules *rules, tandem_bytes schema, tandem_bytes table,
                            tandem_bytes column, tandem_rule_column *description);
+
+tandem_identity tandem_rules_identity(const tandem_rules *rules, tandem_bytes schema,
+                                      tandem_bytes table);
 
 #endif

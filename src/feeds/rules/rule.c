@@ -218,6 +218,18 @@ static void read_types(reading *self, const yaml_node_t *types) {
     }
 }
 
+static void read_identity(reading *self, const yaml_node_t *node) {
+    if (!node) return;
+    bool is_full =
+        node->type == YAML_SCALAR_NODE && !strcasecmp((char *)node->data.scalar.value, "full");
+    self->rule->identity = is_full ? TANDEM_IDENTITY_FULL : TANDEM_IDENTITY_COLUMNS;
+    for (size_t i = 0; !is_full && i < tandem_document_count(self->document, node); i++) {
+        tandem_rule_column *column =
+            read_column(self, tandem_document_item(self->document, node, i), "replica_identity");
+        if (column) column->is_identity = true;
+    }
+}
+
 static void name_table(reading *self, const char *schema, const char *table) {
     const char *dot = schema ? NULL : strchr(table, '.');
     if (dot) {
@@ -268,7 +280,7 @@ static void read_cascades(reading *child, const yaml_node_t *parents) {
 }
 
 void tandem_rule_read(tandem_document *document, const yaml_node_t *node) {
-    enum { TABLE, SCHEMA, COLUMNS, INVALIDATE, REPEAT, TAG, SURROGATE, TYPES, CASCADES };
+    enum { TABLE, SCHEMA, COLUMNS, INVALIDATE, REPEAT, TAG, SURROGATE, TYPES, IDENTITY, CASCADES };
     static const char *const names[] = {"table",
                                         "schema",
                                         "columns",
@@ -277,6 +289,7 @@ void tandem_rule_read(tandem_document *document, const yaml_node_t *node) {
                                         "fallback_tag",
                                         "fallback_surrogate_key",
                                         "types",
+                                        "replica_identity",
                                         "cascades_from"};
     const yaml_node_t *fields[TANDEM_COUNT(names)];
     reading self = {.document = document};
@@ -290,5 +303,6 @@ void tandem_rule_read(tandem_document *document, const yaml_node_t *node) {
     self.fallback_surrogate_key = read_fallback(&self, fields[SURROGATE], names[SURROGATE]);
     read_targets(&self, fields[INVALIDATE], tandem_node_line(node));
     read_types(&self, fields[TYPES]);
+    read_identity(&self, fields[IDENTITY]);
     read_cascades(&self, fields[CASCADES]);
 }

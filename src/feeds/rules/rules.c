@@ -111,10 +111,21 @@ bool tandem_rules_describe(const tandem_rules *rules, tandem_bytes schema, tande
             if (!tandem_names_match(named->name, column)) continue;
             description->line = named->line;
             description->is_spelled |= named->is_spelled;
+            description->is_identity |= named->is_identity;
             if (named->hint.kind) description->hint = named->hint;
         }
     }
     return description->line != 0;
+}
+
+tandem_identity tandem_rules_identity(const tandem_rules *rules, tandem_bytes schema,
+                                      tandem_bytes table) {
+    tandem_identity identity = TANDEM_IDENTITY_UNSTATED;
+    for (size_t i = 0; i < rules->rule_count; i++)
+        if (rules->rules[i]->identity > identity &&
+            tandem_rule_is_about(rules->rules[i], schema, table))
+            identity = rules->rules[i]->identity;
+    return identity;
 }
 
 bool tandem_rules_use_column(const tandem_rules *rules, tandem_bytes schema, tandem_bytes table,
