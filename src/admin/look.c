@@ -24,7 +24,8 @@ tandem_status tandem_admin_look(tandem_admin *admin, const tandem_bytes *names, 
                                 tandem_look *look) {
     *look = (tandem_look){0};
     tandem_status status = tandem_admin_connect(admin);
-    if (status != TANDEM_OK || !count) return status;
+    /* A Cluster whose channel is down may still have these keys. */
+    if (!count || (status != TANDEM_OK && !admin->client->slots)) return status;
     look->keys = calloc(count, sizeof *look->keys);
     look->asks = calloc(count, sizeof *look->asks);
     if (!look->keys || !look->asks) return tandem_no_memory();

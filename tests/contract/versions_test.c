@@ -58,7 +58,10 @@ static void each_invalidation_deletes_and_announces_what_the_page_says(void **st
         while (count) assert_false(holds(f, keys[--count], "of-the-peer"));
         redisReply *heard;
         assert_int_equal(redisGetReply(peer, (void **)&heard), REDIS_OK);
-        assert_non_null(strstr(block, FORMAT(line, CHANNEL " %s\n", heard->element[2]->str)));
+        char *name; /* it follows the sender */
+        assert_memory_equal(heard->element[2]->str, "1+s", 3);
+        size_t size = strtoul(heard->element[2]->str + 3, &name, 10);
+        assert_non_null(strstr(block, FORMAT(line, CHANNEL " 1%s\n", name + 1 + size)));
         freeReplyObject(heard);
     }
     redisFree(peer);

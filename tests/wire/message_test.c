@@ -37,6 +37,17 @@ static void unknown_attributes_are_skipped(void **state) {
     assert_false(message.attributes.repeats);
 }
 
+static void a_sender_is_plain_text_of_a_bounded_size(void **state) {
+    (void)state;
+    char host[300], signature[TANDEM_SIGNATURE_SIZE], text[200];
+    tandem_process_name sender = tandem_wire_process("web-3.x\n\x1b:\xff", 7);
+    assert_string_equal(sender.text, "web-3.x____:7");
+    sender = tandem_wire_process(memset(host, 'h', sizeof host), UINT32_MAX);
+    tandem_wire_signature(signature, &sender);
+    tandem_message message = parse(tandem_str(FORMAT(text, "1%sr", signature)));
+    assert_bytes_equal(tandem_bytes_after(message.attributes.sender, 63), BYTES("h:4294967295"));
+}
+
 static void malformed_messages_are_refused(void **state) {
     (void)state;
     const char *const messages[] = {
@@ -52,6 +63,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(attributes_are_read_back_whatever_they_hold),
         cmocka_unit_test(unknown_attributes_are_skipped),
+        cmocka_unit_test(a_sender_is_plain_text_of_a_bounded_size),
         cmocka_unit_test(malformed_messages_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
