@@ -110,6 +110,7 @@ typedef enum tandem_notice_kind {
     TANDEM_NOTICE_LOST,        /**< Announcements may be missed until it has subscribed again. */
     TANDEM_NOTICE_INVALIDATED, /**< `name` was; or, for TANDEM_TARGET_NEW_KEY, joined a filter. */
     TANDEM_NOTICE_FILTER,      /**< The namespace or cache `name` has a new filter. */
+    TANDEM_NOTICE_PURGE,       /**< One began or ended: L1 is emptied, for all of `name`. */
     TANDEM_NOTICE_UNREADABLE   /**< A message that empties every instance's L1. */
 } tandem_notice_kind;
 
@@ -201,6 +202,105 @@ typedef void (*tandem_diagnosis_callback)(void *context, const tandem_diagnosis 
  * made. On each primary it sets and invalidates a key of its own. Returns the worst verdict. */
 TANDEM_API tandem_verdict tandem_admin_doctor(tandem_admin *admin,
                                               tandem_diagnosis_callback callback, void *context);
+
+/* ---- Purging and auditing: see docs/audit.md ---- */
+
+typedef struct tandem_sweep_progress {
+    uint64_t percent; /**< Of the scanning, roughly. */
+    uint64_t matched; /**< Keys that were selected. A scan may meet one twice. */
+    uint64_t deleted; /**< By a purge. */
+    uint64_t guarded; /**< A purge left these, which hold a write guard and no value. */
+
+    /* Of an audit. */
+    uint64_t checked;  /**< Values that were compared with their truth. */
+    uint64_t skipped;  /**< Keys with no valid value, another schema, or no truth. */
+    uint64_t failed;   /**< Values whose truth could not be read. */
+    uint64_t waiting;  /**< Those that differed, and are yet to be checked again. */
+    uint64_t raced;    /**< Those that differed, and then were invalidated or agreed. */
+    uint64_t stale;    /**< Those that differed again. */
+    uint64_t repaired; /**< Those of them whose invalidation was acknowledged. */
+} tandem_sweep_progress;
+
+/** Which keys to visit: those that meet every condition given. Start from TANDEM_SWEEP_INIT. */
+typedef struct tandem_sweep {
+    size_t size;
+    tandem_cache *within; /**< This namespace and those inside it. NULL: the whole cache. */
+    tandem_bytes prefix;  /**< Literal bytes that the key, without its namespaces, starts with. */
+    tandem_bytes pattern; /**< A glob for all of the key: * ? [a-z] [^a] and \. Empty: any. */
+    bool (*accept)(void *context, const tandem_admin_name *key); /**< Or NULL. */
+    int64_t keys_per_second; /**< Redis's keys scanned, other caches' too. 0: 50,000. */
+
+    /** Or NULL. Runs after each step, and last of all. False stops it, with TANDEM_CANCELLED. */
+    bool (*progress)(void *context, const tandem_sweep_progress *progress);
+    void *context;
+} tandem_sweep;
+
+#define TANDEM_SWEEP_INIT TANDEM_SIZED(tandem_sweep)
+
+/** Counts the keys, and changes nothing.
+ *
+ * Returns: here and below, TANDEM_UNAVAILABLE also if a failover or a resharding may have hidden
+ *   keys from the scan. */
+TANDEM_API tandem_status tandem_admin_count(tandem_admin *admin, const tandem_sweep *sweep);
+
+/** Invalidates the keys, with their loads in flight and the values built from them, and frees their
+ * memory in Redis. Floors and write guards stay. Every instance's L1 is emptied at the start and at
+ * the end, or a few seconds after this process dies. TANDEM_OK is the acknowledgement. */
+TANDEM_API tandem_status tandem_admin_purge(tandem_admin *admin, const tandem_sweep *sweep);
+
+/** A valid record. It lasts for the call that it is given to. */
+typedef struct tandem_cached {
+    tandem_admin_name key;
+    bool not_found; /**< It is a loader's "not found". */
+    tandem_bytes value;
+    tandem_format format;
+    int64_t schema, age_ms;
+    int64_t version; /**< Or TANDEM_NONE. */
+} tandem_cached;
+
+/** Reads what a loader would give for the key now. `*value` must last until the next call.
+ *
+ * Returns: TANDEM_OK; TANDEM_NOT_FOUND if there is no such row; TANDEM_MISS to skip the key; or an
+ *   error, which tandem_set_last_error() explains. */
+typedef tandem_status (*tandem_truth_callback)(void *context, const tandem_cached *cached,
+                                               tandem_bytes *value);
+
+/** A stale value or, if `error` is set, one whose truth could not be read. */
+typedef struct tandem_audit_finding {
+    const tandem_cached *cached;
+    const char *error;
+    bool row_is_gone; /**< The truth is "not found". */
+    tandem_bytes truth;
+    bool is_repaired;
+} tandem_audit_finding;
+
+/** Start from TANDEM_AUDIT_INIT. The callbacks run on the caller's thread. */
+typedef struct tandem_audit {
+    size_t size;
+    tandem_truth_callback truth; /**< Required. tandem/feeds/truth.h has two. */
+    void *truth_context;
+    /** Asked about a truth whose bytes differ. NULL: they always mean something else. */
+    bool (*means_the_same)(const tandem_cached *cached, tandem_bytes truth);
+    void (*report)(void *context, const tandem_audit_finding *finding); /**< Or NULL. */
+    void *report_context;
+
+    int64_t sample;            /**< This many values, drawn uniformly: up to 1,000,000. 0: all. */
+    int64_t grace_ms;          /**< The longest from a commit to its invalidation. 0: 5 s. */
+    int64_t checks_per_second; /**< Calls of `truth`. 0: 2,000. */
+    int64_t schema;            /**< If `has_schema`, values with another are skipped. */
+    bool has_schema;
+    bool repair; /**< Invalidates each stale value. */
+} tandem_audit;
+
+#define TANDEM_AUDIT_INIT TANDEM_SIZED(tandem_audit)
+
+/** Compares the values in Redis with their truth. One is stale if it differs, and `grace_ms` later
+ * the very same record is still valid and still differs. `sweep` may be NULL, for all keys.
+ *
+ * Returns: TANDEM_OK, stale values or not; TANDEM_LOAD_FAILED if any truth could not be read. It
+ *   gives up after ten such in a row. */
+TANDEM_API tandem_status tandem_admin_audit(tandem_admin *admin, const tandem_sweep *sweep,
+                                            const tandem_audit *audit);
 
 #ifdef __cplusplus
 }

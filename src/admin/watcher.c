@@ -68,6 +68,7 @@ static tandem_status take_message(tandem_watcher *self, tandem_bytes bytes) {
     notify(self,
            message.kind == TANDEM_KIND_BUILT ? TANDEM_NOTICE_FILTER : TANDEM_NOTICE_INVALIDATED,
            tandem_str(""));
+    if (message.kind == TANDEM_KIND_LOCAL) notice->kind = TANDEM_NOTICE_PURGE;
     notice->sender = message.attributes.sender;
     notice->position = message.attributes.position;
     notice->repeats = message.attributes.repeats;

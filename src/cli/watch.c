@@ -21,6 +21,7 @@ static const struct {
     [TANDEM_NOTICE_LOST] = {"lost", "-- lost the subscription, so some may be missed: "},
     [TANDEM_NOTICE_INVALIDATED] = {"invalidation", ""},
     [TANDEM_NOTICE_FILTER] = {"filter", "a new filter for "},
+    [TANDEM_NOTICE_PURGE] = {"purge", "a purge empties L1 of "},
     [TANDEM_NOTICE_UNREADABLE] = {"unreadable", "-- an unreadable message, which empties L1: "},
 };
 
@@ -45,7 +46,8 @@ static moment moment_of(int64_t time_ms) {
 }
 
 static bool has_name(const tandem_notice *notice) {
-    return notice->kind == TANDEM_NOTICE_INVALIDATED || notice->kind == TANDEM_NOTICE_FILTER;
+    return notice->kind == TANDEM_NOTICE_INVALIDATED || notice->kind == TANDEM_NOTICE_FILTER ||
+           notice->kind == TANDEM_NOTICE_PURGE;
 }
 
 static void print_notice(const tandem_notice *notice) {

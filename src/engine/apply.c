@@ -46,7 +46,8 @@ static bool purge(tandem_engine *engine, tandem_bytes name, tandem_name_parts pa
 
 void tandem_apply_at(tandem_engine *engine, tandem_bytes name, tandem_bytes position) {
     tandem_name_parts parts;
-    bool is_named = tandem_wire_parse_name(name, &parts) && parts.kind != TANDEM_KIND_ROOT;
+    bool is_named = tandem_wire_parse_name(name, &parts) && parts.kind != TANDEM_KIND_ROOT &&
+                    parts.kind != TANDEM_KIND_LOCAL;
     if (is_named && (parts.kind == TANDEM_KIND_MEMBER || parts.kind == TANDEM_KIND_BUILT)) {
         tandem_sieves_apply(engine, parts);
         return;

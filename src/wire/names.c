@@ -34,7 +34,7 @@ void tandem_wire_name(tandem_builder *out, tandem_name_parts parts) {
     tandem_builder_add_char(out, (char)parts.kind);
     tandem_builder_add(out, parts.path);
     if (parts.kind != TANDEM_KIND_NAMESPACE && parts.kind != TANDEM_KIND_ROOT &&
-        parts.kind != TANDEM_KIND_BUILT)
+        parts.kind != TANDEM_KIND_BUILT && parts.kind != TANDEM_KIND_LOCAL)
         tandem_builder_add_char(out, ':');
     tandem_builder_add(out, parts.text);
 }
@@ -67,6 +67,8 @@ bool tandem_wire_parse_name(tandem_bytes name, tandem_name_parts *parts) {
         return has_text;
     case TANDEM_KIND_BUILT:
         return !rest.size;
+    case TANDEM_KIND_LOCAL:
+        return !body.size;
     case TANDEM_KIND_TAG:
         return has_text && !parts->path.size;
     case TANDEM_KIND_NAMESPACE:

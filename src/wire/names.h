@@ -25,6 +25,7 @@ typedef enum tandem_kind {
     TANDEM_KIND_WAKE = 'w',   /* a key's lease was freed */
     TANDEM_KIND_MEMBER = 'a', /* a key was added to its namespace's filter */
     TANDEM_KIND_BUILT = 'b',  /* a namespace has a new filter */
+    TANDEM_KIND_LOCAL = 'l',  /* every L1 is emptied, and Redis keeps its values */
 
     /* Only in Redis keys. */
     TANDEM_KIND_KEY_STAMP = 'd',  /* the stamp of what is derived from a key */
@@ -42,6 +43,7 @@ static inline bool tandem_kind_has_stamp(tandem_kind kind) {
 
 /* The sorted set of invalidations to be repeated. */
 #define TANDEM_LATER_NAME ((tandem_bytes){"later", 5})
+#define TANDEM_LOCAL_NAME ((tandem_bytes){"l", 1})
 #define TANDEM_ROOT_NAME ((tandem_bytes){"r", 1})
 
 typedef struct tandem_name_parts {

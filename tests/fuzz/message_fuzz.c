@@ -55,7 +55,7 @@ bool fuzz_one(tandem_bytes input) {
     tandem_message heard;
     bool readable = tandem_wire_parse_message(input, &heard);
     if (readable) check_parts(input, heard);
-    bool clears = !readable || heard.kind == TANDEM_KIND_ROOT;
+    bool clears = !readable || heard.kind == TANDEM_KIND_ROOT || heard.kind == TANDEM_KIND_LOCAL;
     REQUIRE(has_entry(cache) != (clears || is(heard, "k:a") || is(heard, "t:t")));
     REQUIRE(has_entry(view) != (clears || is(heard, "k/1/s:a") || is(heard, "n/1/s")));
     return readable;
