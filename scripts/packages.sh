@@ -5,7 +5,7 @@ library_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev
     libarchive-dev libcsv-dev libjansson-dev # from this line on, for the command and the feeds
     libpq-dev libmariadb-dev libsqlite3-dev librdkafka-dev librabbitmq-dev libcurl4-openssl-dev
-    libmicrohttpd-dev libyaml-dev)
+    libmicrohttpd-dev libyaml-dev zlib1g-dev libzstd-dev)
 demo_packages=(libsqlite3-dev libarchive-dev)
 test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev g++ git jq xz-utils openssl)
 python_packages=(python3 python3-dev python3-venv)
@@ -43,6 +43,8 @@ is_present() {
     libmicrohttpd-dev) has_module libmicrohttpd ;;
     librabbitmq-dev) has_module librabbitmq ;;
     librdkafka-dev) has_module rdkafka ;;
+    libzstd-dev) has_module libzstd ;;
+    zlib1g-dev) has_module zlib ;;
     libyaml-dev) has_module yaml-0.1 ;;
     mariadb-server-core) has_command mariadbd || [[ -x /usr/sbin/mariadbd ]] ;;
     mariadb-client-core) has_command my_print_defaults ;; # mariadb-install-db runs it

@@ -50,7 +50,7 @@ int cli_capture(int argc, char **argv) {
         {"capture-name", "NAME", cli_text, &config.name,
          "names the saved position (default: the cache's name)"},
         {"position-file", "FILE", cli_text, &config.position_file,
-         "MySQL: keep the position there, not in a table"},
+         "MySQL: keep the position there (default: in ~/.local/state/tandem)"},
         {"drop", NULL, cli_flag, &drops, "remove the saved position, with its slot, and exit"},
         {.help = "From Debezium or Canal:"},
         {"from", "SOURCE", cli_text, &config.from, "a kafka:// URL, or - for standard input"},
@@ -78,6 +78,9 @@ int cli_capture(int argc, char **argv) {
     if (!config.name) config.name = or_variable(worker.cache.config.name, "TANDEM_NAME");
     if (config.db_url && !config.name)
         return cli_fail(CLI_BAD_USAGE, "say which cache, with --name or TANDEM_NAME");
+    config.destination = worker.config.relay_url;
+    if (!config.destination)
+        config.destination = or_variable(worker.cache.config.redis_url, "TANDEM_URL");
     return drops ? cli_exit_code(tandem_capture_drop(&config))
                  : follow(&worker, config, rules_path);
 }

@@ -1,13 +1,14 @@
 # libtandem-feeds, shared and static. It reaches the cache through libtandem's public API alone, and
 # has its own hidden copy of the helpers in src/base that it uses.
 set(TANDEM_FEEDS_MODULES libpq libmariadb sqlite3 rdkafka librabbitmq libcurl libmicrohttpd
-    yaml-0.1 jansson liburiparser libssl libcrypto)
+    yaml-0.1 zlib libzstd jansson liburiparser libssl libcrypto)
 pkg_check_modules(tandem_feeds_linked IMPORTED_TARGET ${TANDEM_FEEDS_MODULES})
 if(NOT tandem_feeds_linked_FOUND)
     message(FATAL_ERROR
         "libtandem-feeds needs clients for databases and brokers. On Debian or Ubuntu:\n"
         "  apt-get install libpq-dev libmariadb-dev libsqlite3-dev librdkafka-dev librabbitmq-dev "
-        "libcurl4-openssl-dev libmicrohttpd-dev libyaml-dev libjansson-dev\n"
+        "libcurl4-openssl-dev libmicrohttpd-dev libyaml-dev libjansson-dev zlib1g-dev "
+        "libzstd-dev\n"
         "To build only libtandem, pass -DTANDEM_BUILD_CLI=OFF.")
 endif()
 

@@ -17,7 +17,10 @@ typedef struct tandem_capture_config {
     /** Names its saved position: use the cache's name. Captures with one name take turns. */
     const char *name;
     const char *db_url;        /**< postgresql:// or mysql://, of the primary. */
-    const char *position_file; /**< For MySQL: keeps the position there, and not in a table. */
+    const char *position_file; /**< For MySQL: in place of the default in docs/binlog.md. */
+    /** For MySQL: tells apart the positions of caches with one name. Use the URL of the Redis or
+     * the broker. Only its hash is kept. */
+    const char *destination;
 
     const char *from; /**< Reads JSON events instead: a kafka:// URL, or "-" for standard input. */
     const char *format; /**< Of those: "debezium" or "canal". NULL: each is recognized. */
