@@ -64,7 +64,9 @@ class Capture:
         return self.heard()
 
     def state(self):
-        return self.database.one("SELECT obj_description(oid, 'pg_publication') FROM pg_publication")
+        return self.database.one(
+            "SELECT obj_description(oid, 'pg_publication') FROM pg_publication"
+        )
 
     def slot(self, column):
         where = "WHERE database = current_database()"
