@@ -8,7 +8,7 @@ from postgres_server import Postgres
 from processes import Worker
 from redis_server import Listener, Redis
 
-pytest_plugins = ["mysql_fixtures", "postgres_capture"]
+pytest_plugins = ["mysql_fixtures", "postgres_capture", "relay_fixtures"]
 
 
 @pytest.fixture(scope="module")
