@@ -12,6 +12,8 @@ foreach(library tandem tandem_static)
                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/bindings/cpp>)
 endforeach()
 install(FILES LICENSE TYPE DOC)
+install(FILES monitoring/alerts.yml monitoring/dashboard.json
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/tandem)
 
 # Two export sets, because only users of the static library need its dependencies' packages.
 set_target_properties(tandem_static PROPERTIES EXPORT_NAME static)

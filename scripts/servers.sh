@@ -51,6 +51,9 @@ want_brokers_and_gateway() {
         erlang-{syntax-tools,tools,xmerl}
 }
 
+# It checks the alert rules. Without it those tests say that they skipped.
+want_promtool() { has_command promtool || ! has_command apt-get || unpack_packages prometheus; }
+
 command_test-servers() {
     local server
     (($#)) || set -- redis valkey
