@@ -1,6 +1,7 @@
 /* Checks a capture's config, and picks its source. */
 #include "base/error.h"
 #include "feeds/capture/json.h"
+#include "feeds/capture/mysql.h"
 #include "feeds/capture/postgres.h"
 #include "feeds/db/db.h"
 
@@ -34,6 +35,7 @@ tandem_status tandem_capture_run(tandem_worker *worker, const tandem_capture_con
     tandem_dialect dialect;
     status = check_database(config, &dialect);
     if (status != TANDEM_OK) return status;
+    if (dialect == TANDEM_MYSQL) return tandem_capture_mysql(worker, config);
     return tandem_capture_postgres(worker, config);
 }
 
@@ -42,5 +44,6 @@ tandem_status tandem_capture_drop(const tandem_capture_config *config) {
     tandem_status status = check_size(config);
     if (status == TANDEM_OK) status = check_database(config, &dialect);
     if (status != TANDEM_OK) return status;
+    if (dialect == TANDEM_MYSQL) return tandem_capture_mysql_drop(config);
     return tandem_capture_postgres_drop(config);
 }
