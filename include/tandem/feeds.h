@@ -7,8 +7,10 @@
 
 #include <tandem/feeds/capture.h>
 #include <tandem/feeds/event.h>
+#include <tandem/feeds/outbox.h>
 #include <tandem/feeds/relay.h>
 #include <tandem/feeds/rules.h>
+#include <tandem/feeds/truth.h>
 #include <tandem/feeds/worker.h>
 
 #endif

@@ -5,6 +5,8 @@ if(NOT TARGET tandem_feeds)
 endif()
 
 tandem_add_folder_tests(feeds tandem_feeds_static)
+target_compile_definitions(feeds_outbox_test PRIVATE
+                           OUTBOX_INSERT_PATH="${CMAKE_CURRENT_SOURCE_DIR}/outbox_insert.sql")
 
 find_package(Python 3.11 COMPONENTS Interpreter REQUIRED)
 file(GLOB tests CONFIGURE_DEPENDS test_*.py)

@@ -76,6 +76,9 @@ int64_t tandem_db_cell_number(const tandem_db_rows *rows, size_t row, size_t col
 const char *tandem_db_column_name(const tandem_db_rows *rows, size_t column);
 void tandem_db_rows_free(tandem_db_rows *rows);
 
+/* Adds `bytes` in lower-case hexadecimal, which is safe inside any literal. */
+void tandem_db_add_hex(tandem_builder *sql, tandem_bytes bytes);
+
 /* ---- For those who use a client library themselves ---- */
 
 /* The connection's socket; -1 for SQLite. */

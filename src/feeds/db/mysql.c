@@ -127,11 +127,7 @@ static void add_literal(tandem_builder *text, const tandem_db_value *value) {
         return;
     }
     tandem_builder_add(text, tandem_str(value->type == TANDEM_DB_TEXT ? "_utf8mb4 X'" : "X'"));
-    for (size_t i = 0; i < value->bytes.size; i++) {
-        unsigned byte = ((const unsigned char *)value->bytes.data)[i];
-        tandem_builder_add_char(text, "0123456789ABCDEF"[byte >> 4]);
-        tandem_builder_add_char(text, "0123456789ABCDEF"[byte & 15]);
-    }
+    tandem_db_add_hex(text, value->bytes);
     tandem_builder_add_char(text, '\'');
 }
 

@@ -113,6 +113,11 @@ static tandem_status open_postgres(tandem_db *db, const char *address,
     explicit_bzero(url, strlen(url));
     free(url);
     if (status == TANDEM_OK) status = db->handle ? finish_connecting(db) : tandem_no_memory();
+    /* Such a database holds any bytes, and would fail a whole result for one that is not UTF-8. */
+    if (status == TANDEM_OK &&
+        tandem_bytes_equal(tandem_str(PQparameterStatus(db->handle, "server_encoding")),
+                           tandem_str("SQL_ASCII")))
+        status = tandem_db_run(db, "SET client_encoding = 'SQL_ASCII'");
     if (status != TANDEM_OK || !options->read_only) return status;
     return tandem_db_run(db, "SET default_transaction_read_only = on");
 }
