@@ -27,7 +27,7 @@ static const char postgres_columns[] =
     "    AND pa.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])"
     "    AND CASE p.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END))"
     "  THEN 'new' ELSE 'always' END,"
-    " (b.typname = 'citext')::int"
+    " format('%I.%I', n.nspname, c.relname), (b.typname = 'citext')::int"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped,"
     " LATERAL (WITH RECURSIVE chain(id, modifier) AS (SELECT a.atttypid, a.atttypmod UNION ALL"
@@ -52,7 +52,7 @@ static const char mysql_columns[] =
     "  WHEN c.data_type LIKE '%binary' OR c.data_type LIKE '%blob' THEN 'binary'"
     "  WHEN c.data_type = 'decimal' THEN CONCAT('decimal(', c.numeric_scale, ')')"
     "  ELSE 'opaque' END,"
-    " 'always', c.collation_name LIKE '%ci' AND c.data_type <> 'enum'"
+    " 'always', '', c.collation_name LIKE '%ci' AND c.data_type <> 'enum'"
     " FROM information_schema.columns c JOIN information_schema.tables t"
     "  ON CAST(t.table_schema AS BINARY) = CAST(c.table_schema AS BINARY)"
     "  AND CAST(t.table_name AS BINARY) = CAST(c.table_name AS BINARY)"
@@ -68,7 +68,7 @@ static const char sqlite_columns[] =
     " CASE WHEN c.type LIKE '%int%' THEN 'integer'"
     "  WHEN c.type LIKE '%real%' OR c.type LIKE '%floa%' OR c.type LIKE '%doub%'"
     "   OR c.type LIKE '%time%' OR c.type LIKE 'json%' THEN 'opaque' ELSE 'text' END,"
-    " 'always', 0 FROM sqlite_master m, pragma_table_xinfo(m.name) c"
+    " 'always', '', 0 FROM sqlite_master m, pragma_table_xinfo(m.name) c"
     " WHERE m.type IN ('table', 'view') AND lower($1) IN ('', 'main') AND lower(m.name) = lower($2)"
     " ORDER BY c.cid";
 

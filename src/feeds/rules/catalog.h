@@ -13,6 +13,7 @@ enum {
     TANDEM_CATALOG_TYPE,     /* as its users write it */
     TANDEM_CATALOG_SPELLING, /* integer, text, char, date, binary, decimal(SCALE) or opaque */
     TANDEM_CATALOG_LOGGED,   /* "always"; "new" if the log lacks its old value; or "never" */
+    TANDEM_CATALOG_QUOTED,   /* PostgreSQL: the table as SQL names it */
     TANDEM_CATALOG_FOLDS     /* 1 if it is compared without regard to case */
 };
 tandem_status tandem_catalog_columns(tandem_db *db, tandem_bytes schema, tandem_bytes table,

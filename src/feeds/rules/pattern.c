@@ -108,6 +108,10 @@ static void rewrite_query(tandem_document *document, tandem_pattern_entry *entry
             size = add_parameter(&self, at);
             continue;
         }
+        if (*at == '$' && at[1] >= '0' && at[1] <= '9')
+            tandem_mistake(document, entry->query_line,
+                           "the query has $%c; write a placeholder of the pattern, such as {id}",
+                           at[1]);
         size = tandem_max(measure_inert(at), 1);
         refuse_quoted(&self, at, size);
         tandem_builder_add(&self.sql, (tandem_bytes){at, size});

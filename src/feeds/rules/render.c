@@ -82,6 +82,9 @@ static tandem_outcome fill(const tandem_template *template, tandem_feeds_kind ki
     }
     tandem_bytes name = {out->text + start, out->used - start};
     if (!name.size && kind == TANDEM_FEEDS_SURROGATE_KEY) return TANDEM_RENDERED_NOTHING;
+    /* No feed carries a longer one. */
+    if (name.size > TANDEM_MAX_KEY_SIZE && tandem_kind_is_outer(kind))
+        return TANDEM_RENDERED_TOO_LONG;
     if (is_url && has_values && changes_path(name)) return TANDEM_RENDERED_DOTS;
     out->levels[out->count++] = name;
     return TANDEM_RENDERED;
