@@ -63,7 +63,7 @@ static const char *hint(long status) {
 /* Squid and nginx say that they did not have the page. So would an origin that was passed a
  * request which its gateway does not know, and that is worth one line. */
 static bool was_absent(tandem_purge_breaker *self, long status) {
-    if (self->endpoint->takes_keys || (status != 404 && status != 410 && status != 412))
+    if (self->endpoint->takes_only_keys || (status != 404 && status != 410 && status != 412))
         return false;
     if (!self->has_seen_absence)
         tandem_worker_log(self->worker, TANDEM_LOG_WARNING,

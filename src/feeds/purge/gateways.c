@@ -104,7 +104,7 @@ static tandem_status read_url(tandem_gateways *self, char *url) {
 }
 
 static tandem_status read_key_url(tandem_gateways *self, char *url) {
-    return add_endpoint(self, url, (tandem_endpoint){.takes_keys = true});
+    return add_endpoint(self, url, (tandem_endpoint){.takes_keys = true, .takes_only_keys = true});
 }
 
 /* Surrogate keys go to the same gateways as paths do, for each site. */
@@ -131,7 +131,8 @@ tandem_status tandem_gateways_read(tandem_gateways *self, const tandem_purge_con
     self->timeout_ms = config->timeout_ms ? (long)config->timeout_ms : DEFAULT_TIMEOUT_MS;
     if (config->ca_file && access(config->ca_file, R_OK))
         return tandem_fail_system(TANDEM_INVALID, errno, config->ca_file);
-    if (config->ca_file && !(self->ca_file = strdup(config->ca_file))) return tandem_no_memory();
+    if (config->ca_file) self->ca_file = strdup(config->ca_file);
+    if (config->ca_file && !self->ca_file) return tandem_no_memory();
 
     tandem_status status = read_token(&self->method, "method", config->method, "PURGE");
     if (status == TANDEM_OK)

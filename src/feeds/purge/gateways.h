@@ -13,6 +13,7 @@ typedef struct tandem_endpoint {
     char *url;  /* for paths, with no slash at its end */
     char *name; /* HOST[:PORT], which can be logged */
     bool takes_keys;
+    bool takes_only_keys; /* it was given for them, so its path names no page */
     bool is_secure;
     enum { TANDEM_SITE_NOWHERE, TANDEM_SITE_IN_HEADER, TANDEM_SITE_IN_PATH } site;
 } tandem_endpoint;

@@ -195,7 +195,8 @@ static tandem_status set(tandem_amqp_link *self, const char *name, const char *v
     for (size_t i = 0; i < TANDEM_COUNT(known); i++) {
         if (strcmp(name, known[i].name) != 0) continue;
         if (known[i].text) *known[i].text = value;
-        if (known[i].number && (*known[i].number = tandem_broker_number(value)) <= 0)
+        if (known[i].number) *known[i].number = tandem_broker_number(value);
+        if (known[i].number && *known[i].number <= 0)
             return tandem_fail(TANDEM_INVALID, "%s is a number from 1 to 65535", name);
         return TANDEM_OK;
     }

@@ -16,6 +16,7 @@ static const tandem_kafka_setting defaults[] = {
     {"delivery.report.only.error", "false", true},
     {"linger.ms", "0", false},
     {"topic.metadata.refresh.fast.interval.ms", "100", false},
+    {"topic.metadata.propagation.max.ms", "2000", false}, /* then a missing topic is named */
     {0}};
 
 typedef struct kafka_publisher {

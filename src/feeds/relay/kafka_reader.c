@@ -93,10 +93,11 @@ static rd_kafka_resp_err_t assign(kafka_stream *self, const rd_kafka_topic_parti
     }
     rd_kafka_resp_err_t refusal =
         rd_kafka_assign(self->kafka.client, error ? NULL : self->assigned);
-    if (!error && !refusal)
-        tandem_worker_log(self->stream.worker, TANDEM_LOG_INFO,
-                          "reading %d of the group's partitions", list->cnt);
-    return error ? error : refusal;
+    if (error || refusal) return error ? error : refusal;
+    tandem_worker_note_source(self->stream.worker, true);
+    tandem_worker_log(self->stream.worker, TANDEM_LOG_INFO, "reading %d of the group's partitions",
+                      list->cnt);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
 static void unassign(kafka_stream *self) {
@@ -136,13 +137,16 @@ static tandem_status skip_lost(kafka_stream *self, rd_kafka_topic_partition_t *p
     return error ? tandem_kafka_fail(&self->kafka, "moving to the first offset", error) : TANDEM_OK;
 }
 
-/* A topic that does not exist yet, or may not be read, does not hold up the others. */
+/* A topic that does not exist yet, or may not be read, does not hold up the others. A refusal
+ * shows in the worker's health until it is next given partitions or a message. */
 static tandem_status take_error(kafka_stream *self, const rd_kafka_message_t *message) {
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) self->kafka.is_cut_off = true;
-    self->stream.worker->tally.source_errors++;
-    if (message->err != self->last_warning)
-        tandem_worker_log(self->stream.worker, TANDEM_LOG_WARNING, "Kafka: %s",
-                          rd_kafka_message_errstr(message));
+    tandem_explain("Kafka: %s", rd_kafka_message_errstr(message));
+    if (message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+        message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        tandem_worker_note_source(self->stream.worker, false);
+    else if (message->err != self->last_warning)
+        tandem_worker_log(self->stream.worker, TANDEM_LOG_WARNING, "%s", tandem_last_error());
     self->last_warning = message->err;
     return TANDEM_OK;
 }
@@ -166,6 +170,7 @@ static tandem_status take(kafka_stream *self, const rd_kafka_message_t *message)
     if (status != TANDEM_OK) return status;
     partition->offset = message->offset + 1;
     self->has_moved = true;
+    if (self->last_warning) tandem_worker_note_source(self->stream.worker, true);
     self->last_warning = RD_KAFKA_RESP_ERR_NO_ERROR;
     return TANDEM_OK;
 }

@@ -77,6 +77,7 @@ static tandem_status read_parts(tandem_broker_url *url) {
 
 tandem_status tandem_broker_url_parse(const char *text, tandem_broker_url **url) {
     *url = NULL;
+    if (!text) return refuse("is missing");
     size_t kind = 0;
     while (!tandem_bytes_start_with(tandem_str(text), tandem_str(schemes[kind].prefix)))
         if (++kind == TANDEM_COUNT(schemes))
