@@ -390,6 +390,35 @@ export class KeyvTandem {
   disconnect(): Promise<void>;
 }
 
+export type OutboxTarget = (
+  | { key: Key }
+  | { tag: Key }
+  | { namespace: Key }
+  | { all: true }
+  | { newKey: Key }
+  | { url: Key }
+  | { surrogateKey: Key }
+) & {
+  /** The name of a namespace, or of nested ones from the outermost. */
+  within?: Key | Key[];
+  version?: number;
+  /** Seconds from the commit until the invalidation. */
+  delay?: number;
+};
+
+/**
+ * Has `tandem outbox run` invalidate `targets` if the transaction of `connection` commits. That is
+ * a client of pg or mysql2, or a database of node:sqlite, better-sqlite3 or sqlite3. Await it,
+ * unless the driver is synchronous.
+ */
+export function addToOutbox(
+  connection: { query(sql: string): unknown } | { exec(sql: string): unknown },
+  targets: OutboxTarget | Iterable<OutboxTarget>,
+): Promise<void> | undefined;
+
+/** One INSERT with no parameters, for any client of any of the databases; '' for no targets. */
+export function outboxSql(targets: OutboxTarget | Iterable<OutboxTarget>): string;
+
 /** The Content-Type to serve metrics with. */
 export const metricsType: string;
 
