@@ -68,7 +68,7 @@ class Postgres:
     """Keywords are settings. With `primary` it starts as a streaming replica of that server."""
 
     def __init__(self, primary=None, **settings):
-        self._directory = private_directory(unprivileged=True)
+        self._directory = private_directory(unprivileged=True, in_memory="fsync" not in settings)
         self.directory = Path(self._directory.name)
         self.admin = Database(self, "postgres")
         if primary:

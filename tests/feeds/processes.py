@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -38,9 +39,12 @@ def spawn(command, *, unprivileged=False, last_signal="KILL", **options):
     return _forker.submit(subprocess.Popen, [*prefix, *map(str, command)], **options).result()
 
 
-def private_directory(*, unprivileged=False):
-    """A TemporaryDirectory, which an unprivileged child can be given."""
-    directory = tempfile.TemporaryDirectory(prefix="tandem-")
+def private_directory(*, unprivileged=False, in_memory=False):
+    """A TemporaryDirectory, which an unprivileged child can be given. Thousands of files are far
+    quicker `in_memory`, which is granted where there is plenty."""
+    memory = "/dev/shm"
+    in_memory = in_memory and os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 8e9
+    directory = tempfile.TemporaryDirectory(prefix="tandem-", dir=memory if in_memory else None)
     if unprivileged and os.geteuid() == 0:
         os.chown(directory.name, NOBODY, NOBODY)
     return directory

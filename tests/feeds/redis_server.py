@@ -42,6 +42,7 @@ class Redis:
         self._outer.symlink_to(self._inner)
 
     def _answers(self):
+        assert self.process.poll() is None, "redis-server is missing, or has failed"
         with suppress(redis.ConnectionError):
             return self.client.ping()
 

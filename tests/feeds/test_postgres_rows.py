@@ -102,8 +102,16 @@ def test_a_row_that_cannot_be_sent_does_not_stop_the_capture(
         worker = capture.start()
         pg.run("UPDATE users SET name = chr(129)")  # which has no equivalent in UTF-8
         worker.wait_for_log("following", 2)
-        assert capture.heard() >= set(WHOLE_TABLE) or "r" in dict(bus.heard)
+        assert capture.heard() >= set(WHOLE_TABLE)
         assert capture.after("INSERT INTO users VALUES (2, 9)") >= {"k:user:2"}
+
+
+def test_a_database_with_no_encoding_gives_its_bytes(postgres, bus, start, cache_options, tmp_path):
+    with postgres.database("ENCODING SQL_ASCII TEMPLATE template0") as pg:
+        pg.run(USERS)
+        capture = Capture(pg, bus, start, cache_options, tmp_path)
+        capture.start()
+        assert capture.after("UPDATE users SET name = chr(255)") == {"k:user:1", "t:team:8"}
 
 
 def test_names_stay_text(capture, pg):

@@ -44,6 +44,19 @@ def test_following_its_advice_sets_up_a_role_with_no_rights(capture, pg, name):
     assert capture.after("DELETE FROM users") == {"k:user:1", "t:team:8"}
 
 
+@pytest.mark.parametrize("tables", ["ALL TABLES", "TABLE beacon, orders"])
+def test_a_publication_that_was_made_for_it_brings_new_partitions(capture, pg, name, tables):
+    pg.run(f"""
+        CREATE TABLE orders (id int PRIMARY KEY) PARTITION BY LIST (id);
+        CREATE PUBLICATION tandem_{name} FOR {tables} WITH (publish_via_partition_root)""")
+    capture.set_rules('- {table: orders, invalidate: [{key: "{id}", fallback_tag: orders}]}')
+    capture.start()
+    pg.run("CREATE TABLE rest PARTITION OF orders DEFAULT; INSERT INTO orders VALUES (1)")
+    capture.bus.expect("t:orders")
+    assert capture.after("DELETE FROM orders") >= {"k:1"}
+    assert pg.one("SELECT count(*) FROM pg_publication_rel WHERE prrelid = 'rest'::regclass") == 0
+
+
 @pytest.mark.parametrize(
     ("table", "expected"),
     [

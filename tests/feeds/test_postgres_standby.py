@@ -41,7 +41,7 @@ def test_a_reload_in_the_gap_does_not_stay(capture, pg, cache_options, standby_n
         assert tandem("get", *cache_options, "user:1").stdout.strip() == "Ada"
         capture.heard()
         assert not capture.has_saved(position)
-    assert "t:team:8" in capture.bus.expect("k:user:1", "t:team:8")
+    capture.bus.expect("k:user:1", "t:team:8")
     wait_until(lambda: tandem("get", *cache_options, "user:1", status=None).returncode)
     wait_until(lambda: capture.has_saved(position))
 

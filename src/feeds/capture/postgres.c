@@ -183,9 +183,13 @@ static tandem_status read_some(follower *self, uint64_t timeout_ms) {
     return status == TANDEM_OK ? mark(self) : status;
 }
 
+static bool is_starting(const follower *self) {
+    return !self->has_followed && !self->slot.has_stood_by;
+}
+
 /* What is refused at the start ends the run. Later it is retried, as others rely on the capture. */
 static tandem_status persist(const follower *self, tandem_status status) {
-    return status == TANDEM_REFUSED && self->has_followed ? TANDEM_UNAVAILABLE : status;
+    return status == TANDEM_REFUSED && !is_starting(self) ? TANDEM_UNAVAILABLE : status;
 }
 
 static tandem_status read_log(tandem_stream *stream, uint64_t timeout_ms) {
@@ -218,10 +222,10 @@ static tandem_status connect_to_slot(tandem_stream *stream) {
     follower *self = follower_of(stream);
     tandem_status status = tandem_pg_connect(&self->server);
     if (status == TANDEM_OK) status = tandem_pg_check(&self->server);
-    if (status == TANDEM_OK && !self->has_followed)
+    if (status == TANDEM_OK && is_starting(self))
         status = tandem_capture_check_rules(stream->worker, self->server.config);
     if (status == TANDEM_OK) status = tandem_pg_slot_claim(&self->slot, true);
-    if (status == TANDEM_OK) status = tandem_pg_watch_open(&self->watch, !self->has_followed);
+    if (status == TANDEM_OK) status = tandem_pg_watch_open(&self->watch, is_starting(self));
     if (status != TANDEM_OK) return persist(self, status);
     self->position = self->slot.saved;
     status = start(self);

@@ -45,11 +45,13 @@ static tandem_status stopping(void) { return tandem_fail(TANDEM_CANCELLED, "told
 
 static tandem_status stand_by(tandem_pg_slot *self) {
     tandem_worker *worker = self->server->worker;
-    for (bool is_first = true, has_lock; !worker->is_stopping; is_first = false) {
+    for (uint64_t waited_ms = 0; !worker->is_stopping; waited_ms += STANDBY_POLL_MS) {
+        bool has_lock;
         tandem_status status = try_to_lock(self->server, self->sender, &has_lock);
         if (status != TANDEM_OK || has_lock) return status;
         tandem_worker_note_source(worker, true);
-        if (is_first)
+        self->has_stood_by |= waited_ms > BRIEFLY_MS;
+        if (!waited_ms)
             tandem_worker_log(worker, TANDEM_LOG_INFO,
                               "another capture has the slot %s: waiting as a standby",
                               self->server->slot);

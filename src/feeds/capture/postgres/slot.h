@@ -13,6 +13,7 @@ typedef struct tandem_pg_slot {
     tandem_pg_server *server;
     tandem_db *sender;
     bool is_streaming;
+    bool has_stood_by; /* for longer than a capture takes to go */
     uint64_t saved;    /* the slot's position */
     uint64_t received; /* the position in the last keepalive */
     bool is_spoiled;   /* the server cannot send what follows `saved`; kept across connections */
