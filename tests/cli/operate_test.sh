@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The operator's commands, on a Redis of this test's own. tests/admin covers the logic behind them.
+! grep -q __tsan_init "$1" || exit 77 # none of them starts a thread
 [[ ${2-} == --url ]] || exec "$(dirname "$0")/../../scripts/with-redis" bash "$0" "$1"
 manual=$(realpath "$(dirname "$0")/../../docs/deployment.md")
 # shellcheck source=tests/cli/common.sh
