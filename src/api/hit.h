@@ -29,13 +29,20 @@ TANDEM_ALWAYS_INLINE bool tandem_hit_options(const tandem_options *options, tand
     return true;
 }
 
-/* For a hash below `diverted_below`. `is_alone`: the key is not one of a batch. It takes the query
- * in pieces: given it whole, GCC builds it on the stack for every hit. */
-__attribute__((cold)) tandem_status tandem_hit_diverted(tandem_engine *engine,
-                                                        const tandem_mark *scope, tandem_bytes key,
-                                                        uint64_t hash, const tandem_bytes *tags,
-                                                        size_t tag_count, uint32_t schema,
-                                                        bool is_alone, tandem_buffer *value);
+/* Of a cache that verifies or traces. `is_alone`: the key is not one of a batch. */
+tandem_status tandem_hit_watched(tandem_engine *engine, const tandem_query *query, uint64_t now_ms,
+                                 bool is_alone, tandem_buffer *value);
+
+/* Takes the query in pieces. Given it whole, GCC builds it on the stack for every hit. */
+__attribute__((noinline, cold, unused)) static tandem_status
+tandem_hit_aside(tandem_engine *engine, const tandem_mark *scope, tandem_bytes key, uint64_t hash,
+                 const tandem_bytes *tags, size_t tag_count, uint32_t schema, uint64_t now_ms,
+                 bool is_alone, tandem_buffer *value) {
+    tandem_query query = {{scope, key, hash}, tags, tag_count, schema};
+    return engine->settings.diverts_hits
+               ? tandem_hit_watched(engine, &query, now_ms, is_alone, value)
+               : tandem_tapped_get(engine, &query, now_ms, value, NULL, NULL);
+}
 
 /* Each gives TANDEM_OK, TANDEM_NOT_FOUND, or TANDEM_MISS if the long way must be taken. */
 
@@ -44,8 +51,9 @@ TANDEM_ALWAYS_INLINE tandem_status tandem_hit(tandem_engine *engine, tandem_thre
                                               bool is_alone, tandem_buffer *value) {
     tandem_status status =
         TANDEM_UNLIKELY(query->place.hash < engine->diverted_below)
-            ? tandem_hit_diverted(engine, query->place.scope, query->place.key, query->place.hash,
-                                  query->tags, query->tag_count, query->schema, is_alone, value)
+            ? tandem_hit_aside(engine, query->place.scope, query->place.key, query->place.hash,
+                               query->tags, query->tag_count, query->schema,
+                               tandem_latest_now_ms(&thread->clock), is_alone, value)
             : tandem_local_try_get(&engine->local, thread, query, now_ms, value);
     if (TANDEM_UNLIKELY(status != TANDEM_OK)) {
         if (status != TANDEM_NOT_FOUND) return TANDEM_MISS;

@@ -1,16 +1,11 @@
 #include "api/sample.h"
 
-/* Threads that share a stripe may lose each other's counts, which only moves a sample. */
-static _Atomic uint64_t *countdown_of(tandem_engine *engine) {
-    return &engine->report.hits[tandem_this_thread->index % TANDEM_HIT_STRIPES].until_sample;
-}
-
 /* The reads to come, up to and including the one. */
 static uint64_t reads_left(tandem_engine *engine) {
-    uint64_t left = atomic_load_explicit(countdown_of(engine), memory_order_relaxed);
+    uint64_t left = atomic_load_explicit(tandem_sample_countdown(engine), memory_order_relaxed);
     if (left) return left;
     left = 1 + tandem_random_next(&engine->random) % (2 * engine->settings.verify_one_in - 1);
-    atomic_store_explicit(countdown_of(engine), left, memory_order_relaxed);
+    atomic_store_explicit(tandem_sample_countdown(engine), left, memory_order_relaxed);
     return left;
 }
 
@@ -21,7 +16,7 @@ bool tandem_sample_is_due(tandem_engine *engine) {
 bool tandem_sample_count(tandem_engine *engine) {
     if (!engine->settings.verify_one_in) return false;
     uint64_t left = reads_left(engine) - 1;
-    atomic_store_explicit(countdown_of(engine), left, memory_order_relaxed);
+    atomic_store_explicit(tandem_sample_countdown(engine), left, memory_order_relaxed);
     return !left;
 }
 

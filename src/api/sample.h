@@ -11,6 +11,11 @@
 
 /* These need the thread's record: see tandem_thread_get(). */
 
+/* 0 until it is drawn. Threads that share one may lose counts, which only moves a sample. */
+static inline _Atomic uint64_t *tandem_sample_countdown(tandem_engine *engine) {
+    return &engine->report.hits[tandem_this_thread->index % TANDEM_HIT_STRIPES].until_sample;
+}
+
 /* Whether this thread's next read is the one. */
 bool tandem_sample_is_due(tandem_engine *engine);
 
