@@ -230,6 +230,7 @@ typedef struct tandem_sweep {
     bool (*accept)(void *context, const tandem_admin_name *key); /**< Or NULL. */
     int64_t keys_per_second; /**< Redis's keys scanned, other caches' too. 0: 50,000. */
 
+    void (*meet)(void *context, const tandem_admin_name *key); /**< Each selected one. Or NULL. */
     /** Or NULL. Runs after each step, and last of all. False stops it, with TANDEM_CANCELLED. */
     bool (*progress)(void *context, const tandem_sweep_progress *progress);
     void *context;

@@ -10,6 +10,7 @@
 #include <tandem/feeds/outbox.h>
 #include <tandem/feeds/relay.h>
 #include <tandem/feeds/rules.h>
+#include <tandem/feeds/truth.h>
 #include <tandem/feeds/worker.h>
 
 #endif

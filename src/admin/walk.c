@@ -121,14 +121,23 @@ static void write_match(pass *self) {
     tandem_builder_add_char(&self->match, '*');
 }
 
-static bool is_selected(const tandem_walk *walk, tandem_bytes name) {
+static bool is_selected(const tandem_walk *walk, tandem_bytes name, tandem_admin_name *key) {
     const tandem_sweep *sweep = &walk->sweep;
-    tandem_admin_name key;
-    return tandem_admin_parse_name(name, &key) &&
+    return tandem_admin_parse_name(name, key) &&
            tandem_bytes_start_with(tandem_bytes_after(name, 1), walk->path) &&
-           tandem_bytes_start_with(key.text, sweep->prefix) &&
-           (!sweep->pattern.size || tandem_glob_matches(sweep->pattern, key.text)) &&
-           (!sweep->accept || sweep->accept(sweep->context, &key));
+           tandem_bytes_start_with(key->text, sweep->prefix) &&
+           (!sweep->pattern.size || tandem_glob_matches(sweep->pattern, key->text)) &&
+           (!sweep->accept || sweep->accept(sweep->context, key));
+}
+
+static void add_if_selected(const pass *self, tandem_bytes name, tandem_stamps *names) {
+    tandem_walk *walk = self->walk;
+    tandem_admin_name key;
+    if (!is_selected(walk, name, &key)) return;
+    tandem_stamps_add(names, name);
+    if (self->kind != TANDEM_KIND_KEY) return;
+    walk->progress.matched++;
+    if (walk->sweep.meet) walk->sweep.meet(walk->sweep.context, &key);
 }
 
 static tandem_status visit_keys(pass *self, const redisReply *keys) {
@@ -139,10 +148,8 @@ static tandem_status visit_keys(pass *self, const redisReply *keys) {
         tandem_bytes key = tandem_reply_bytes(keys->element[i]);
         if (key.size <= prefix.size || !tandem_bytes_start_with(key, prefix)) continue;
         keys->element[i]->str[prefix.size] = TANDEM_KIND_KEY;
-        tandem_bytes name = tandem_bytes_after(key, prefix.size);
-        if (is_selected(self->walk, name)) tandem_stamps_add(&names, name);
+        add_if_selected(self, tandem_bytes_after(key, prefix.size), &names);
     }
-    if (self->kind == TANDEM_KIND_KEY) self->walk->progress.matched += names.count;
     tandem_status status = tandem_stamps_failed(&names) ? tandem_no_memory() : TANDEM_OK;
     if (status == TANDEM_OK && names.count && self->visit)
         status = self->visit(self->context, &names);

@@ -72,6 +72,8 @@ int cli_explain(int argc, char **argv);
 int cli_watch(int argc, char **argv);
 int cli_top(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
+int cli_purge(int argc, char **argv);
+int cli_audit(int argc, char **argv);
 int cli_consume(int argc, char **argv);
 int cli_rules(int argc, char **argv);
 int cli_outbox(int argc, char **argv);

@@ -11,6 +11,8 @@ static const cli_command commands[] = {
     {"watch", cli_watch, "Print invalidations as they happen, with their senders"},
     {"top", cli_top, "List the instances, with their hit ratios and health"},
     {"doctor", cli_doctor, "Check Redis and a real round trip, and say what to change"},
+    {"purge", cli_purge, "Count or delete the keys that match a prefix or a pattern"},
+    {"audit", cli_audit, "Compare cached values with the database, and repair the stale ones"},
     {"consume", cli_consume, "Apply the invalidations that Kafka or RabbitMQ relays"},
     {"capture", cli_capture, "Invalidate what changes in a database, by following its log"},
     {"rules", cli_rules, "Check a rules file, try a change on it, or list its key patterns"},

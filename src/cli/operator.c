@@ -1,6 +1,7 @@
 #include "cli/operator.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdlib.h>
 
 const char *const cli_formats[] = {"bytes", "text", "json", "other"};
@@ -68,6 +69,23 @@ int cli_operator_close(cli_operator *self, int code) {
     free(self->within.items);
     return code;
 }
+
+static volatile sig_atomic_t is_stopped;
+
+static void stop(int signal_number) {
+    (void)signal_number;
+    is_stopped = 1;
+}
+
+/* A second signal ends it at once, should its output be blocked. */
+void cli_catch_stops(void) {
+    const struct sigaction action = {.sa_handler = stop,
+                                     .sa_flags = SA_RESTART | (int)SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool cli_is_stopped(void) { return is_stopped; }
 
 void cli_doubt(const cli_operator *self) {
     const char *doubt = tandem_admin_doubt(self->admin);

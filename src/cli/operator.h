@@ -58,6 +58,10 @@ int cli_name(const cli_operator *self, char *text, tandem_bytes *name);
 /* The word for each tandem_format. */
 extern const char *const cli_formats[TANDEM_FORMAT_OTHER + 1];
 
+/* After the first, the second tells whether SIGINT or SIGTERM has come. */
+void cli_catch_stops(void);
+bool cli_is_stopped(void);
+
 /* Says so on standard error if no instance of the cache is running. */
 void cli_doubt(const cli_operator *self);
 

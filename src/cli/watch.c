@@ -2,8 +2,6 @@
 #include "base/clock.h"
 #include "cli/operator.h"
 
-#include <signal.h>
-
 static const char usage[] =
     "Usage: tandem watch [OPTION...]\n"
     "Prints each invalidation as it is announced, with its sender, until interrupted. It says "
@@ -24,13 +22,6 @@ static const struct {
     [TANDEM_NOTICE_PURGE] = {"purge", "a purge empties L1 of "},
     [TANDEM_NOTICE_UNREADABLE] = {"unreadable", "-- an unreadable message, which empties L1: "},
 };
-
-static volatile sig_atomic_t is_stopped;
-
-static void stop(int signal_number) {
-    (void)signal_number;
-    is_stopped = 1;
-}
 
 typedef struct moment {
     char text[40];
@@ -86,10 +77,11 @@ static json_t *notice_json(const tandem_notice *notice) {
 }
 
 /* Output is flushed only when there is a pause, so that it keeps up with a flood. */
-static int watch(const cli_operator *self, uint64_t count, uint64_t until_ms) {
+static int watch(const cli_operator *self, uint64_t count, uint64_t duration_ms) {
     int code = cli_exit_code(tandem_admin_connect(self->admin));
     if (!code) cli_doubt(self);
-    for (int64_t wait_ms = 0; !code && count && !is_stopped && tandem_now_ms() < until_ms;) {
+    uint64_t until_ms = tandem_now_ms() + duration_ms;
+    for (int64_t wait_ms = 0; !code && count && !cli_is_stopped() && tandem_now_ms() < until_ms;) {
         const tandem_notice *notice;
         tandem_status status = tandem_admin_watch(self->admin, wait_ms, &notice);
         wait_ms = status == TANDEM_MISS ? NOTICE_A_STOP_MS : 0;
@@ -118,11 +110,7 @@ int cli_watch(int argc, char **argv) {
     int code = CLI_PARSE(usage, options, argc, argv) < argc
                    ? cli_fail(CLI_BAD_USAGE, "it takes only options; see tandem watch --help")
                    : cli_operator_open(&self);
-    /* A second signal ends it at once, should its output be blocked. */
-    const struct sigaction action = {.sa_handler = stop,
-                                     .sa_flags = SA_RESTART | (int)SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    if (!code) code = watch(&self, count, tandem_now_ms() + duration_ms);
+    cli_catch_stops();
+    if (!code) code = watch(&self, count, duration_ms);
     return cli_operator_close(&self, code);
 }

@@ -1,5 +1,5 @@
 /* Usage: admin_test [PATTERN [cluster|sentinel]] */
-#include "cases.h"
+#include "sweep_cases.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -66,6 +66,19 @@ int main(int argc, char **argv) {
         ALONE(the_doctor_advises_on_settings),
         ALONE(the_doctor_names_missing_rights),
         ALONE(the_doctor_notices_a_full_or_deaf_redis),
+        ALONE(a_prefix_is_text_and_a_pattern_is_a_glob),
+        ALONE(a_purge_stays_inside_its_cache_and_namespace),
+        ALONE(a_purge_reaches_copies_that_redis_lacks_and_derived_values),
+        ALONE(a_purge_stops_loads_in_flight),
+        ALONE(a_purge_keeps_floors_and_guards),
+        ALONE(a_large_purge_is_announced_twice),
+        ALONE(a_purge_that_dies_still_reaches_l1),
+        ALONE(a_purge_frees_a_full_redis),
+        ALONE(an_audit_finds_the_planted_values_and_no_others_under_writes),
+        ALONE(an_audit_judges_only_valid_records),
+        ALONE(an_audit_waits_for_a_late_invalidation),
+        ALONE(a_failing_truth_is_an_error_and_repairs_nothing),
+        ALONE(a_sample_is_drawn_evenly_from_valid_values),
     };
     const struct CMUnitTest spread[] = {
         SPREAD_IN(explain_names_what_killed_a_value, BY_LATE_TAG),
@@ -73,6 +86,11 @@ int main(int argc, char **argv) {
         SPREAD(watch_gives_each_invalidation_once_with_its_sender),
         SPREAD(the_roster_has_each_open_instance),
         SPREAD(the_doctor_finds_nothing_broken_and_harms_nothing),
+        SPREAD(a_purge_reaches_copies_that_redis_lacks_and_derived_values),
+        SPREAD(a_purge_keeps_floors_and_guards),
+        SPREAD(a_large_purge_is_announced_twice),
+        SPREAD(a_purge_that_may_have_missed_keys_says_so),
+        SPREAD(an_audit_finds_the_planted_values_and_no_others_under_writes),
         SPREAD(watch_follows_a_failover),
         /* The last two are for Cluster alone. */
         SPREAD(explain_blames_a_failover),
