@@ -123,8 +123,8 @@ static tandem_trail *visit(tandem_ledger *ledger, const tandem_batch *batch, siz
 }
 
 /* A trail's note is when it expires. TANDEM_CAUSES for a hit. */
-static tandem_cause cause_of(const tandem_ledger *ledger, const tandem_trail *trail,
-                             const tandem_request *request, const uint64_t *tags) {
+static tandem_miss_cause cause_of(const tandem_ledger *ledger, const tandem_trail *trail,
+                                  const tandem_request *request, const uint64_t *tags) {
     if (!trail->note) return TANDEM_CAUSE_COLD;
     if (is_dead(ledger, trail, request, tags)) return TANDEM_CAUSE_INVALIDATION;
     if (request->time_ms >= trail->note) return TANDEM_CAUSE_EXPIRY;
@@ -139,7 +139,8 @@ bool tandem_census_take(tandem_census *census, const tandem_plan *plan, uint32_t
         const tandem_request *request = &batch->requests[i];
         bound(ledger);
         tandem_trail *trail = visit(ledger, batch, i, instances);
-        tandem_cause cause = trail ? cause_of(ledger, trail, request, batch->tags) : TANDEM_CAUSES;
+        tandem_miss_cause cause =
+            trail ? cause_of(ledger, trail, request, batch->tags) : TANDEM_CAUSES;
         if (cause == TANDEM_CAUSES) continue;
         uint64_t weight = UINT64_C(1) << ledger->halvings;
         census->misses[cause] += weight;

@@ -46,14 +46,14 @@ typedef struct tandem_plan {
      .value_size = TANDEM_UNSET}
 
 /* Why L1 missed. All but capacity are the misses of an L1 with no bound. */
-typedef enum tandem_cause {
+typedef enum tandem_miss_cause {
     TANDEM_CAUSE_COLD,
     TANDEM_CAUSE_INVALIDATION,
     TANDEM_CAUSE_EXPIRY,
     TANDEM_CAUSE_FRESH,
     TANDEM_CAUSE_CAPACITY,
     TANDEM_CAUSES
-} tandem_cause;
+} tandem_miss_cause;
 
 /* One policy at one capacity. */
 typedef struct tandem_score {
