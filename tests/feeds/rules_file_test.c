@@ -1,4 +1,5 @@
 /* Reading a rules file, and matching keys to its patterns. */
+#include "base/draw.h"
 #include "rules_support.h"
 
 #include <regex.h>
@@ -63,6 +64,8 @@ static void each_mistake_is_reported_with_its_line(void **state) {
          "4: the query has {y}, but the pattern does not"},
         {PATTERN "key: a{x}\n  query: SELECT '%{x}'", "4: {x} is inside quotes"},
         {PATTERN "key: a{x}\n  query: SELECT {x", "4: a '{' in the query is not closed"},
+        {PATTERN "key: a\n  query: /* select */ DELETE FROM t", "4: the query must be a SELECT"},
+        {PATTERN "key: a\n  query: SELECT 1; DROP TABLE t", "4: the query must be one statement"},
         {PATTERN "key: a{x}\n  query: SELECT $1", "4: the query has $1; write a placeholder"},
     };
     transcript problems;
@@ -177,11 +180,11 @@ static void matching_agrees_with_regular_expressions(void **state) {
     tandem_rules *rules = load_rules("patterns: [key: '{a}x{b:any}:x{c}-{d:any}']");
     regex_t expression;
     assert_int_equal(regcomp(&expression, "^[^:]+x.+:x[^:]+-.+$", REG_EXTENDED | REG_NOSUB), 0);
-    unsigned short seed[3] = {7};
+    uint64_t seed = 7;
     int matches = 0;
     for (int round = 0; round < 3000; round++) {
         char key[20] = "";
-        for (size_t i = 0; i < sizeof key - 1; i++) key[i] = "xx:-"[nrand48(seed) >> 29];
+        for (size_t i = 0; i < sizeof key - 1; i++) key[i] = "xx:-"[draw(&seed, 4)];
         bool is_match = tandem_rules_match(rules, NULL, 0, tandem_str(key), NULL);
         assert_int_equal(is_match, !regexec(&expression, key, 0, NULL, 0));
         matches += is_match;

@@ -29,7 +29,8 @@ tandem_bytes tandem_json_long_number(const json_t *value);
 
 /* `data` is NULL unless it is a string. */
 static inline tandem_bytes tandem_json_string(const json_t *value) {
-    return (tandem_bytes){json_string_value(value), json_string_length(value)};
+    const char *text = json_string_value(value);
+    return (tandem_bytes){text, text ? json_string_length(value) : 0};
 }
 
 static inline tandem_bytes tandem_json_member(const json_t *object, const char *name) {

@@ -232,23 +232,8 @@ static tandem_status check_rule(checking *self, const tandem_rule *rule) {
     return status;
 }
 
-/* Any other start could make EXPLAIN run it, as ANALYZE does. */
-static bool is_select(const char *sql) {
-    for (size_t skipped = 1; skipped; sql += skipped) {
-        skipped = strspn(sql, " \t\r\n(");
-        if (!strncmp(sql, "--", 2)) skipped = strcspn(sql, "\n");
-        if (!strncmp(sql, "/*", 2) && strstr(sql, "*/"))
-            skipped = (size_t)(strstr(sql, "*/") + 2 - sql);
-    }
-    return !strncasecmp(sql, "select", 6) || !strncasecmp(sql, "with", 4);
-}
-
 static tandem_status check_query(checking *self, const tandem_pattern_entry *entry) {
     if (!entry->shown.sql) return TANDEM_OK;
-    if (!is_select(entry->shown.sql)) {
-        report(self, ERROR, entry->query_line, "the query must be a SELECT");
-        return TANDEM_OK;
-    }
     tandem_status status =
         tandem_catalog_prepare(self->db, entry->shown.sql, entry->shown.parameter_count);
     if (status != TANDEM_REFUSED && status != TANDEM_INVALID) return status;

@@ -62,6 +62,15 @@ static size_t measure_inert(const char *at) {
     return end ? (size_t)(end + 1 - at) : strlen(at);
 }
 
+/* What follows any white space, comments and `other`. */
+static const char *skip_blanks(const char *at, char other) {
+    for (size_t size = 1; size; at += size)
+        size = *at && (*at == other || strchr(" \t\r\n", *at)) ? 1
+               : *at == '-' || *at == '/'                      ? measure_inert(at)
+                                                               : 0;
+    return at;
+}
+
 static tandem_bytes name_after(const char *brace) {
     return (tandem_bytes){brace + 1, strcspn(brace + 1, "{}")};
 }
@@ -102,6 +111,10 @@ static void rewrite_query(tandem_document *document, tandem_pattern_entry *entry
     rewriting self = {.document = document, .entry = entry};
     self.parameters = tandem_document_allocate(document, TANDEM_MAX_PLACEHOLDERS, sizeof(size_t));
     if (!self.parameters) return;
+    /* The check puts EXPLAIN before it, and another start, such as ANALYZE, could make that run. */
+    const char *start = skip_blanks(entry->shown.query, '(');
+    if (strncasecmp(start, "select", 6) != 0 && strncasecmp(start, "with", 4) != 0)
+        tandem_mistake(document, entry->query_line, "the query must be a SELECT");
     size_t size = 1;
     for (const char *at = entry->shown.query; *at && size; at += size) {
         if (*at == '{') {
@@ -112,6 +125,8 @@ static void rewrite_query(tandem_document *document, tandem_pattern_entry *entry
             tandem_mistake(document, entry->query_line,
                            "the query has $%c; write a placeholder of the pattern, such as {id}",
                            at[1]);
+        if (*at == ';' && *skip_blanks(at, ';'))
+            tandem_mistake(document, entry->query_line, "the query must be one statement");
         size = tandem_max(measure_inert(at), 1);
         refuse_quoted(&self, at, size);
         tandem_builder_add(&self.sql, (tandem_bytes){at, size});
