@@ -191,6 +191,13 @@ class RabbitMQ(Server):
         self.run(command, env=self._environment)
         self.wait_for(lambda: _is_listening(self.port) and _is_listening(self.secure_port))
 
+    def down(self):
+        """A quorum queue is wrecked if RabbitMQ dies before it saves the queue's name, some 500 ms
+        after making it. Byte 11 of that table says that it is saved."""
+        (names,) = self.directory.glob("*/quorum/*/names.dets")
+        wait_until(lambda: names.read_bytes()[11] == 1, "RabbitMQ does not save its queues' names")
+        return super().down()
+
     def __exit__(self, *_):
         self._epmd.kill()
         self._epmd.wait()

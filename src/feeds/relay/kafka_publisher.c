@@ -74,6 +74,9 @@ static tandem_status publish(tandem_publisher *publisher, const tandem_builder *
 
 static void close_publisher(tandem_publisher *publisher) {
     kafka_publisher *self = TANDEM_OWNER(publisher, kafka_publisher, publisher);
+    /* What is left was reported as failed, so librdkafka need not warn of it. */
+    rd_kafka_purge(self->kafka.client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_poll(self->kafka.client, 0);
     rd_kafka_destroy(self->kafka.client);
     free(self);
 }

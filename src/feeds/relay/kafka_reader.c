@@ -222,7 +222,7 @@ static tandem_status connect_stream(tandem_stream *stream) {
     return error ? tandem_kafka_fail(&self->kafka, "subscribing", error) : TANDEM_OK;
 }
 
-/* Leaving lets the group give out the partitions at once. A silent broker is not waited for. */
+/* Leaving lets the group give out the partitions at once. librdkafka gives a silent broker 5 s. */
 static void leave_group(rd_kafka_t *client) {
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
     rd_kafka_error_t *error = rd_kafka_consumer_close_queue(client, queue);
