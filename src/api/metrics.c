@@ -119,9 +119,6 @@ static void enrol(page *out, tandem_cache *cache) {
 
 /* ---- The text ---- */
 
-#define EACH_SUBJECT(out, each)                                                                    \
-    for (const subject *each = (out)->subjects; (each) < (out)->subjects + (out)->count; (each)++)
-
 enum { LONGEST_LINE = 256, US_PER_MS = 1000, US_PER_S = 1000000 };
 
 TANDEM_PRINTF(2, 3) static void print(page *out, const char *format, ...) {
@@ -168,7 +165,7 @@ static void sample_seconds(page *out, const char *name, const subject *each, uin
 static void write_family(page *out, const char *name, const char *type, const char *help,
                          const part *parts, size_t count) {
     declare(out, name, type, help);
-    EACH_SUBJECT(out, each) {
+    for (const subject *each = out->subjects; each < out->subjects + out->count; each++) {
         for (size_t i = 0; i < count; i++) sample(out, name, each, parts[i]);
     }
 }
@@ -206,17 +203,18 @@ static void write_page(page *out) {
 
     declare(out, "queue_age_seconds", "gauge",
             "How long the oldest queued invalidation has waited");
-    EACH_SUBJECT(out, each) {
+    for (const subject *each = out->subjects; each < out->subjects + out->count; each++) {
         sample_seconds(out, "queue_age_seconds", each, each->stats.queue_age_ms * US_PER_MS);
     }
     /* So that 0 always means trouble, a cache with no Redis has none. */
     declare(out, "subscribed", "gauge", "1 while the subscription is up");
-    EACH_SUBJECT(out, each) {
+    for (const subject *each = out->subjects; each < out->subjects + out->count; each++) {
         if (each->core->runtime.has_client)
             sample(out, "subscribed", each, (part){AT(subscribed), ""});
     }
     declare(out, "load_duration_seconds", "histogram", "How long calls of loaders took");
-    EACH_SUBJECT(out, each) { write_histogram(out, each); }
+    for (const subject *each = out->subjects; each < out->subjects + out->count; each++)
+        write_histogram(out, each);
 }
 
 tandem_status tandem_metrics_text(tandem_cache *const *caches, size_t count, tandem_buffer *text) {
