@@ -114,19 +114,20 @@ need_packages() {
 # unpack_packages PACKAGE...: puts their files under build/servers/debian, without what they depend
 # on. It is for packages that would start a system service if they were installed.
 unpack_packages() {
-    local package debs tree=$PWD/build/servers/debian
-    for package; do
-        [[ ! -e $tree/$package.unpacked ]] || continue
-        has_command apt-get || die "the tests need Debian's package $package, and apt-get to get it"
-        say "unpacking $package in build/servers"
-        debs=$(mktemp -d)
-        (cd "$debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package") >&2 ||
-            die "apt-get could not download $package. Run apt-get update, and try again."
-        mkdir -p "$tree"
-        dpkg-deb --extract "$debs"/*.deb "$tree"
-        rm -r "$debs"
+    local package debs missing=() tree=$PWD/build/servers/debian
+    for package; do [[ -e $tree/$package.unpacked ]] || missing+=("$package"); done
+    ((${#missing[@]})) || return 0
+    has_command apt-get || die "the tests need apt-get, to get Debian's packages ${missing[*]}"
+    say "unpacking in build/servers: ${missing[*]}"
+    debs=$(mktemp -d)
+    (cd "$debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${missing[@]}") >&2 ||
+        die "apt-get could not download them. Run apt-get update, and try again."
+    mkdir -p "$tree"
+    for package in "${missing[@]}"; do
+        dpkg-deb --extract "$debs/${package}"_*.deb "$tree"
         touch "$tree/$package.unpacked"
     done
+    rm -r "$debs"
 }
 
 # Debian's redis-tools holds the whole server as redis-check-rdb: it acts on the name it is run by.
