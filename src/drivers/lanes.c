@@ -4,7 +4,7 @@
 
 #include <poll.h>
 
-enum { LARGE_BATCH_BYTES = 256 * 1024 };
+enum { LARGE_BATCH_BYTES = 256 * 1024, LARGE_REPLY_BYTES = 64 * 1024, LADEN_MS = 1000 };
 
 typedef struct awaited {
     tandem_op *op;
@@ -141,6 +141,7 @@ static tandem_status serve(tandem_lanes *lanes, tandem_lane *lane, uint64_t now_
         if (status != TANDEM_OK || !reply) break;
         status = take_reply(lanes, lane, reply);
     }
+    if (tandem_link_unparsed(link) >= LARGE_REPLY_BYTES) lanes->laden_until_ms = now_ms + LADEN_MS;
     if (status != TANDEM_OK || (!moved && now_ms < lane->moved_ms + link->timeout_ms))
         return status;
     lane->moved_ms = now_ms;

@@ -16,6 +16,7 @@ typedef struct tandem_lanes {
     struct tandem_lane *open;
     struct pollfd *watched;
     size_t watched_capacity;
+    _Atomic uint64_t laden_until_ms; /* a large reply came lately; any thread may read it */
 } tandem_lanes;
 
 /* Closes the connections, and forgets the operations that were waiting on them. */

@@ -19,7 +19,7 @@ enum {
 static tandem_status watch_root(tandem_monitor *monitor) {
     tandem_watch watch;
     tandem_watch_init(&watch, monitor->engine);
-    tandem_run_blocking(monitor->topology.client, &watch.op, TANDEM_FOR_PROBE);
+    tandem_run_blocking(monitor->topology.client, NULL, &watch.op, TANDEM_FOR_PROBE);
     tandem_status status =
         watch.answered ? TANDEM_OK
                        : tandem_fail(TANDEM_UNAVAILABLE, "%s", tandem_batch_error(&watch.op.batch));

@@ -1,7 +1,7 @@
 #include "drivers/runtime.h"
 
 #include "drivers/blocking.h"
-#include "drivers/loop.h"
+#include "drivers/ferry.h"
 #include "drivers/monitor.h"
 #include "engine/later.h"
 
@@ -11,6 +11,7 @@
 typedef struct tandem_workers {
     tandem_crew crew;
     tandem_loop loop;
+    tandem_ferry ferry;
     tandem_bus bus; /* these two are used only with Redis */
     tandem_monitor monitor;
     struct tandem_workers *older;
@@ -24,7 +25,7 @@ static void spawn(tandem_engine *engine, tandem_op *op) {
         tandem_loop_defer(&workers->loop, op);
         return;
     }
-    tandem_run_blocking(&runtime->client, op, TANDEM_FOR_BACKGROUND);
+    tandem_run_blocking(&runtime->client, NULL, op, TANDEM_FOR_BACKGROUND);
     op->destroy(op);
 }
 
@@ -88,6 +89,7 @@ static tandem_status start_workers(tandem_runtime *runtime, bool strict) {
     tandem_workers *workers = calloc(1, sizeof *workers);
     if (!workers) return tandem_no_memory();
     tandem_crew_init(&workers->crew);
+    workers->ferry.loop = &workers->loop;
     workers->bus.bell.fd = workers->monitor.bell.fd = -1;
     tandem_status status =
         tandem_loop_start(&workers->loop, &runtime->engine, &runtime->client, &workers->bus);
@@ -158,9 +160,11 @@ bool tandem_runtime_drain(tandem_runtime *runtime) {
 tandem_need tandem_runtime_run(tandem_runtime *runtime, tandem_op *op) {
     tandem_runtime_prepare(runtime);
     for (;;) {
-        tandem_need need = tandem_run_blocking(&runtime->client, op, TANDEM_FOR_CALLER);
+        tandem_workers *workers = runtime->workers;
+        tandem_need need = tandem_run_blocking(&runtime->client, workers ? &workers->ferry : NULL,
+                                               op, TANDEM_FOR_CALLER);
         if (need != TANDEM_NEED_TRIP) return need;
-        op->trip_failed = !runtime->workers || !tandem_bus_make_trip(&runtime->workers->bus);
+        op->trip_failed = !workers || !tandem_bus_make_trip(&workers->bus);
     }
 }
 

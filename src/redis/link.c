@@ -160,7 +160,7 @@ tandem_status tandem_link_receive(tandem_link *link, bool *moved) {
 
 /* A reader keeps the largest buffer that it has needed, so an idle one is swapped for a new one. */
 static void shrink_reader(tandem_link *link) {
-    redisReader *reader = link->reader->len == link->reader->pos ? redisReaderCreate() : NULL;
+    redisReader *reader = tandem_link_unparsed(link) ? NULL : redisReaderCreate();
     if (!reader) return;
     reader->maxbuf = 0;
     redisReaderFree(link->reader);
@@ -169,7 +169,7 @@ static void shrink_reader(tandem_link *link) {
 
 tandem_status tandem_link_next(tandem_link *link, redisReply **reply) {
     *reply = NULL;
-    if (link->reader->len == link->reader->pos) return TANDEM_OK;
+    if (!tandem_link_unparsed(link)) return TANDEM_OK;
     bool large = link->reader->len > (size_t)LARGE_REQUEST * 4;
     if (redisReaderGetReply(link->reader, (void **)reply) != REDIS_OK)
         return link->reader->err == REDIS_ERR_OOM

@@ -56,6 +56,11 @@ static inline bool tandem_link_has_output(const tandem_link *link) {
     return link->out.buffer.size || link->out.failed;
 }
 
+/* How much has been received of a reply that is not yet whole. */
+static inline size_t tandem_link_unparsed(const tandem_link *link) {
+    return link->reader->len - link->reader->pos;
+}
+
 #define TANDEM_LINK_ADD(link, ...)                                                                 \
     tandem_encode_words(&(link)->out, (const char *const[]){__VA_ARGS__},                          \
                         TANDEM_COUNT(((const char *const[]){__VA_ARGS__})))

@@ -1,0 +1,37 @@
+#include "drivers/ferry.h"
+
+#include "base/signal.h"
+
+enum { CROWD = 4, SMALL_BATCH_BYTES = 16 * 1024 };
+
+/* Lives on its caller's stack. */
+typedef struct errand {
+    tandem_op op;
+    tandem_signal done;
+} errand;
+
+static tandem_need send_batch(tandem_op *op, uint64_t now_ms) {
+    (void)now_ms;
+    return tandem_op_await(op, TANDEM_NEED_REDIS, tandem_op_end);
+}
+
+static void give_back(tandem_op *op) { tandem_signal_send(&TANDEM_OWNER(op, errand, op)->done); }
+
+/* A large request or reply would hold up everything behind it. */
+static bool suits_the_loop(const tandem_ferry *ferry, const tandem_batch *batch) {
+    return batch->bytes.buffer.size <= SMALL_BATCH_BYTES &&
+           tandem_now_ms() >= ferry->loop->lanes.laden_until_ms;
+}
+
+void tandem_ferry_run(tandem_ferry *ferry, tandem_batch *batch) {
+    if (ferry->callers++ >= CROWD && suits_the_loop(ferry, batch)) {
+        errand sent = {.op = {.step = send_batch, .batch = *batch, .destroy = give_back}};
+        tandem_loop_resume(ferry->loop, &sent.op);
+        while (!tandem_signal_await(&sent.done, TANDEM_NEVER)) {
+        }
+        *batch = sent.op.batch;
+    } else {
+        tandem_client_run(ferry->loop->lanes.client, batch, TANDEM_FOR_CALLER);
+    }
+    ferry->callers--;
+}
