@@ -6,7 +6,7 @@
 bench_peers() {
     local built=$PWD/build/peers
     need_packages "${library_packages[@]}" "${redis_packages[@]}" g++ librocksdb-dev maven
-    has_command go || die "some peers need Go 1.25 or later: put it on PATH."
+    has_command go || die "some peers need Go 1.26 or later: put it on PATH."
     need_python
     npm_install bench/node
     say "building the contenders"

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { createBentocache } from './caches.mjs';
+import { createBentocache } from './bento.mjs';
 
 const NEW = 'n'.repeat(100);
 const OLD = 'o'.repeat(100);
@@ -67,12 +67,12 @@ const commands = {
     return [stale];
   },
 
-  async delay(line) {
+  async delay(line, most) {
     const began = performance.now();
     await invalidate(instances[0], lines[line].key);
     for (; ; await setImmediate()) {
       const elapsed = since(began);
-      if ((await read(instances[1], lines[line].key)) === NEW) return [elapsed];
+      if ((await read(instances[1], lines[line].key)) === NEW || elapsed > most) return [elapsed];
     }
   },
 };

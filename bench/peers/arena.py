@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import redis
 from contender import Contender
+
+import redis
 
 HERE = Path(__file__).resolve().parent
 BUILT = HERE.parents[1] / "build" / "peers"

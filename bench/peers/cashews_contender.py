@@ -21,6 +21,7 @@ class Instance:
             client_side_prefix=f"{name}:",
             local_cache=Memory(size=200_000),  # its default holds a tenth of the keys
             max_connections=128,
+            protocol=2,  # it hears no invalidations over RESP3, which redis-py 8 would choose
             suppress=False,
         )
 
@@ -76,12 +77,12 @@ class Contender:
         values = [await self.instances[1].read(each) for each in self.ids[first : first + count]]
         return [values.count(OLD)]
 
-    async def delay(self, line):
+    async def delay(self, line, most):
         began = time.perf_counter_ns()
         await self.instances[0].invalidate(self.ids[line])
         while True:
             now = time.perf_counter_ns()
-            if await self.instances[1].read(self.ids[line]) == NEW:
+            if await self.instances[1].read(self.ids[line]) == NEW or now - began > most:
                 return [now - began]
             await asyncio.sleep(0)
 

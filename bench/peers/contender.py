@@ -11,8 +11,8 @@ that misses runs a loader, which costs nothing and gives 100 bytes. FIRST and CO
     plant FIRST COUNT RACE  Instance 1 loads old values. If RACE is 1, instance 0 invalidates each
                             key after the loader has read it, and before it returns.
     stale FIRST COUNT       Gives how many of instance 1's reads give an old value.
-    delay LINE              Instance 0 invalidates a planted key, and 1 reads it until it is new.
-                            Gives the nanoseconds from the start of the call to that of that read.
+    delay LINE MOST         Instance 0 invalidates a planted key, and 1 reads it until it is new,
+                            or for MOST nanoseconds. Gives the time until that last read began.
 
 A cache that lives in one process has only the first three.
 """

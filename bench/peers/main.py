@@ -5,6 +5,7 @@ import random
 import statistics
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from arena import KEYS, ROUNDS, Arena, Figures, drawn, report, show_rate, take_turns
@@ -15,6 +16,10 @@ IN_PROCESS = ["Tandem, L1 only", "RocksDB", "Caffeine", "otter"]
 TWO_TIER = ["Tandem", "rueidisaside", "bentocache", "cashews"]
 DRAWS = 1_000_000
 CALLERS = 64
+
+
+def show_counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
 
 def time_hits(arena: Arena, names: list[str], ids: list[int], callers: int) -> Figures:
@@ -75,15 +80,18 @@ def tags(arena: Arena) -> None:
 
 
 def delay(arena: Arena) -> None:
-    count = 200
+    count, most_ns = 200, 20_000_000
     tails: Figures = {}
+    late: Counter[str] = Counter()
 
     def measure(contender: Contender, number: int) -> float:
         contender.ask("plant", number * count, count, 0)
         time.sleep(0.05)  # for what those loads announce
         contender.ask("stale", number * count, count)
         lines = range(number * count, (number + 1) * count)
-        cuts = statistics.quantiles([contender.ask("delay", line)[0] for line in lines], n=100)
+        delays = [contender.ask("delay", line, most_ns)[0] for line in lines]
+        late[contender.name] += sum(each > most_ns for each in delays)
+        cuts = statistics.quantiles(delays, n=100)
         tails.setdefault(contender.name, []).append(cuts[98])
         return cuts[49]
 
@@ -91,6 +99,7 @@ def delay(arena: Arena) -> None:
         arena.load(contenders, range(1, ROUNDS * count + 1))
         report("An invalidation reaching another instance, p50", take_turns(contenders, measure), 1)
         report("The same, p99", tails, 1)
+        print(f"  Still old after 20 ms, of {ROUNDS * count:,}:", show_counts(late))
 
 
 def mix(arena: Arena) -> None:
@@ -102,7 +111,7 @@ def mix(arena: Arena) -> None:
             ids = drawn(seed + 1, warm + 2 * rounds * count)
             script = [-each if writes.random() < 0.01 else each for each in ids]
             arena.load(processes[seed * len(TWO_TIER) :][: len(TWO_TIER)], script)
-        loads = dict.fromkeys(TWO_TIER, 0)
+        loads: Counter[str] = Counter()
 
         def run(name: str, first: int, lines: int, callers: int) -> float:
             team = [process for process in processes if process.name == name]
@@ -121,7 +130,7 @@ def mix(arena: Arena) -> None:
                 rounds,
             )
             report(f"Zipf reads, 1% writes, 3 instances, {callers} to each", times, 2, show_rate)
-        print("  Loads in all:", ", ".join(f"{name} {total:,}" for name, total in loads.items()))
+        print("  Loads in all:", show_counts(loads))
 
 
 def faults(arena: Arena) -> None:

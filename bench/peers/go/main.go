@@ -82,11 +82,12 @@ func plant(share []line, races bool) {
 	})
 }
 
-func delay(key string) time.Duration {
+func delay(key string, most time.Duration) time.Duration {
 	began := time.Now()
 	instances[0].invalidate(key)
 	for ; ; runtime.Gosched() {
-		if elapsed := time.Since(began); instances[1].read(key, loadNew) == newValue {
+		elapsed := time.Since(began)
+		if instances[1].read(key, loadNew) == newValue || elapsed > most {
 			return elapsed
 		}
 	}
@@ -111,7 +112,7 @@ func answer(words []string) []any {
 	case "stale":
 		return []any{countStale(chosen(1), loadNew)}
 	case "delay":
-		return []any{int64(delay(lines[number(1)].key))}
+		return []any{int64(delay(lines[number(1)].key, time.Duration(number(2))))}
 	default:
 		panic("unknown command " + words[0])
 	}
