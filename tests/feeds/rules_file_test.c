@@ -45,6 +45,7 @@ static void each_mistake_is_reported_with_its_line(void **state) {
         {TARGET "key: \"a\\0\"", "5: `key` has a NUL"},
         {TARGET "key: a{id", "5: in \"a{id\": a '{' is not closed"},
         {TARGET "key: a}", "5: in \"a}\": a '}' closes nothing"},
+        {TARGET "key: >\n      a{id}\n", "5: in \"a{id}?\": it ends with a line break"},
         {TARGET "key: a{}", "5: in \"a{}\": a placeholder has no name"},
         {TARGET "key: a{ id }", "spaces around its name"},
         {TARGET "key: a{id:upper}", "options are :ascii_lower and :any"},

@@ -47,6 +47,8 @@ def test_check_finds_every_problem_in_postgresql(pg, write):
         CREATE TABLE whole (LIKE "Users");
         ALTER TABLE whole REPLICA IDENTITY FULL;
         CREATE VIEW seen AS SELECT 1 AS id;
+        CREATE SCHEMA api CREATE VIEW whole AS SELECT 1 AS id CREATE TABLE twin (a int);
+        CREATE TABLE twin (b int PRIMARY KEY);
         CREATE UNLOGGED TABLE scratch (id int);
         CREATE TABLE parts (id int) PARTITION BY LIST (id);
         ALTER TABLE parts REPLICA IDENTITY FULL;
@@ -69,6 +71,9 @@ def test_check_finds_every_problem_in_postgresql(pg, write):
               - key: k{at} # error timestamp with time zone, which has no one spelling
               - key: k{price}{day} # note {price: decimal(2)} # note {day: date}
           - {table: seen, invalidate: [key: k]} # error is a view
+          - {table: twin, invalidate: [key: "k{b}"]} # error give the rule's schema
+          - {table: whole, invalidate: [key: "k{{id}}"]} # warning double braces are literal
+          - {table: whole, invalidate: [key: "k${id}"]} # note the '$' is literal
           - {table: scratch, invalidate: [key: k]} # error is an unlogged table
           - {table: parts, invalidate: [key: "k{id}"]} # warning on each partition
           - {table: "x.whole", invalidate: [key: k]} # error there is no table 'x.whole'

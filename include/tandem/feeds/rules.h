@@ -46,7 +46,7 @@ typedef struct tandem_rules tandem_rules;
 TANDEM_API tandem_status tandem_rules_load(const char *path, tandem_rules **rules);
 
 typedef struct tandem_rules_problem {
-    /** An error makes a rule wrong, and a warning makes it costly. The rest is advice. */
+    /** An error makes a rule wrong, a warning costly or doubtful. The rest is advice. */
     tandem_log_level level;
     const char *path;
     size_t line;
@@ -56,7 +56,7 @@ typedef struct tandem_rules_problem {
 /** Receives a problem, which lasts for the call. */
 typedef void (*tandem_rules_reporter)(void *context, const tandem_rules_problem *problem);
 
-/** tandem_rules_load(), which also gives `report` each mistake: the first hundred. */
+/** tandem_rules_load(), which also gives `report` each problem, up to the hundredth error. */
 TANDEM_API tandem_status tandem_rules_read(const char *path, tandem_rules_reporter report,
                                            void *context, tandem_rules **rules);
 

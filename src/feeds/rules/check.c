@@ -109,8 +109,10 @@ static void check_column(checking *self, size_t index) {
     const tandem_rule_column *column = &self->rule->columns[index];
     size_t row = find_column(self, column->name);
     if (row == self->end) {
-        report(self, ERROR, column->line, "%s has no column '%.*s'", self->table,
-               TANDEM_SHOWN(column->name));
+        bool is_only = self->first == 0 && self->end == self->columns.count;
+        report(self, ERROR, column->line, "%s has no column '%.*s'%s", self->table,
+               TANDEM_SHOWN(column->name),
+               is_only ? "" : "; several tables have this name, so give the rule's schema");
         return;
     }
     if (column->is_spelled) check_spelled(self, index, row);
@@ -199,6 +201,12 @@ static tandem_status check_cascades(checking *self, const ancestor *table) {
 
 /* ---- Tables and queries ---- */
 
+static bool has_logged_table(const checking *self) {
+    for (size_t row = 0; row < self->columns.count; row++)
+        if (!fact(&self->columns, row, TANDEM_CATALOG_UNLOGGED)) return true;
+    return false;
+}
+
 static tandem_status check_table(checking *self) {
     ancestor table = {.schema = tandem_db_cell(&self->columns, self->first, TANDEM_CATALOG_SCHEMA),
                       .table = tandem_db_cell(&self->columns, self->first, TANDEM_CATALOG_TABLE),
@@ -211,8 +219,10 @@ static tandem_status check_table(checking *self) {
              TANDEM_SHOWN(table.table));
     const char *unlogged = fact(&self->columns, self->first, TANDEM_CATALOG_UNLOGGED);
     if (unlogged) {
-        report(self, ERROR, self->rule->line, "%s is %s, so no log shows its changes", self->table,
-               unlogged);
+        /* A view may have the name of its table, in another schema. */
+        if (!has_logged_table(self))
+            report(self, ERROR, self->rule->line, "%s is %s, so no log shows its changes",
+                   self->table, unlogged);
         return TANDEM_OK;
     }
     for (size_t i = 0; i < self->rule->column_count; i++) check_column(self, i);

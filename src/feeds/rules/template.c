@@ -48,6 +48,21 @@ static const char *take_piece(const char **at, tandem_piece *piece) {
     return NULL;
 }
 
+/* Other languages' placeholders are valid here too, but mean something else. */
+static void doubt(tandem_document *document, const tandem_template *template) {
+    bool has_placeholder = false;
+    for (size_t i = 0; i < template->count; i++)
+        has_placeholder |= template->pieces[i].is_placeholder;
+    if (!has_placeholder && strstr(template->text, "{{"))
+        tandem_problems_add(&document->problems, TANDEM_LOG_WARNING, template->line,
+                            "in \"%.100s\": double braces are literal; a placeholder is {id}",
+                            template->text);
+    else if (has_placeholder && strstr(template->text, "${"))
+        tandem_problems_add(&document->problems, TANDEM_LOG_INFO, template->line,
+                            "in \"%.100s\": the '$' is literal; a placeholder is {id}",
+                            template->text);
+}
+
 tandem_template tandem_template_read(tandem_document *document, const yaml_node_t *node,
                                      const char *field) {
     const char *text = tandem_document_text(document, node, field);
@@ -61,7 +76,12 @@ tandem_template tandem_template_read(tandem_document *document, const yaml_node_
 
     const char *wrong = strlen(text) > TANDEM_MAX_KEY_SIZE ? "it is over 4,096 bytes long" : NULL;
     for (const char *at = text; *at && !wrong;) wrong = take_piece(&at, &read.pieces[read.count++]);
-    if (!wrong) return read;
+    if (!wrong && text[strlen(text) - 1] == '\n')
+        wrong = "it ends with a line break; put it in quotes";
+    if (!wrong) {
+        doubt(document, &read);
+        return read;
+    }
     tandem_mistake(document, read.line, "in \"%.100s\": %s", text, wrong);
     return (tandem_template){0};
 }
