@@ -144,7 +144,7 @@ static void the_filter_learns_of_each_key_that_a_row_gains(void **state) {
     CHECK(rule, NULL, "1", "new_key w/u1");
     CHECK(rule, "1", "1", "key w/u1");
     CHECK(rule, "?", "2", "tag f!, new_key w/u2");
-    CHECK(rule, NULL, "?", "all w/!");
+    CHECK(rule, NULL, "?", "all!");
 }
 
 static void tables_match_by_schema_and_by_cascade(void **state) {

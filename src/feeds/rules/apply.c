@@ -101,8 +101,11 @@ static tandem_status widen(application *self, const tandem_rule_target *target,
     tandem_rendering fallback;
     fallback.outcome = TANDEM_RENDERED_NOTHING;
     tandem_template template = target->fallback;
-    /* A filter would go on denying a key that it was not given, until it is cleared. */
-    if (template.text && !(is_gained && target->kind == TANDEM_FEEDS_NEW_KEY))
+    /* A filter would go on denying a key that it was not given, until the whole cache is cleared.
+     */
+    if (is_gained && target->kind == TANDEM_FEEDS_NEW_KEY)
+        event.depth = 0;
+    else if (template.text)
         tandem_render((tandem_template_path){&template, 0}, TANDEM_FEEDS_TAG, row, &fallback);
     if (fallback.outcome == TANDEM_RENDERED) {
         event.kind = self->is_outer ? TANDEM_FEEDS_SURROGATE_KEY : TANDEM_FEEDS_TAG;
