@@ -3,6 +3,7 @@
 import textwrap
 
 import pytest
+from installed import PRESET
 from processes import wait_until
 
 USERS = """
@@ -17,6 +18,8 @@ USER_RULES = """
         - {tag: "team:{team_id}", fallback_tag: teams}
 """
 WHOLE_TABLE = ("t:users", "t:teams")
+
+NO_THREADS = pytest.mark.skipif(PRESET == "tsan", reason="the tests of faults cover its threads")
 
 
 class Capture:

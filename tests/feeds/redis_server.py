@@ -1,15 +1,13 @@
 """A private Redis, and a record of what a cache's channel says: see docs/wire.md."""
 
 import re
-import signal
-import subprocess
 import threading
 import time
 import uuid
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 
-from processes import private_directory, spawn, wait_until
+from installed import Server
+from processes import wait_until
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -18,67 +16,40 @@ import redis
 ATTRIBUTE = re.compile(rb"\+[A-Za-z](\d{1,4}):")
 
 
-class Redis:
+class Redis(Server):
     """On a Unix socket, so that no port can be someone else's. A restart empties it."""
 
     def __init__(self):
-        self._directory = private_directory()
-        self._inner = Path(self._directory.name) / "inner"
-        self._outer = Path(self._directory.name) / "redis"
+        super().__init__()
+        self._inner = self.directory / "inner"
+        self._outer = self.directory / "redis"
         self.url = f"unix://{self._outer}"
         self.client = redis.Redis(unix_socket_path=str(self._inner), retry=Retry(NoBackoff(), 0))
         self.listeners = []
-        self.process = None
         self.start()
 
     def start(self):
         """Listeners subscribe again before `url` leads anywhere, so they miss nothing."""
         command = ["redis-server", "--port", 0, "--unixsocket", self._inner, "--save", ""]
         command += ["--client-output-buffer-limit", "pubsub 0 0 0"]
-        self.process = spawn(command, cwd=self._directory.name, stdout=subprocess.DEVNULL)
-        wait_until(self._answers, "Redis does not start")
+        self.run(command)
+        self.wait_for(self._answers)
         for listener in self.listeners:
             listener.subscribe()
         self._outer.symlink_to(self._inner)
 
     def _answers(self):
-        assert self.process.poll() is None, "redis-server is missing, or has failed"
         with suppress(redis.ConnectionError):
             return self.client.ping()
 
     def kill(self):
         self._outer.unlink(missing_ok=True)
-        self.process.kill()
-        self.process.wait()
+        super().kill()
         self.client.connection_pool.disconnect()
 
     def restart(self):
         self.kill()
         self.start()
-
-    @contextmanager
-    def down(self):
-        self.kill()
-        try:
-            yield
-        finally:
-            self.start()
-
-    @contextmanager
-    def stalled(self):
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-        self.client.close()
-        self._directory.cleanup()
 
 
 def name_in(message):

@@ -1,8 +1,10 @@
 """What each change to a row invalidates."""
 
 import pytest
-from postgres_capture import USERS, WHOLE_TABLE, Capture
+from postgres_capture import NO_THREADS, USERS, WHOLE_TABLE, Capture
 from processes import wait_until
+
+pytestmark = NO_THREADS
 
 
 def test_old_and_new_rows_are_invalidated_once_they_commit(capture, pg):

@@ -1,7 +1,9 @@
 """DDL, of which the log says nothing, and the upkeep of the publication."""
 
-from postgres_capture import USER_RULES, WHOLE_TABLE
+from postgres_capture import NO_THREADS, USER_RULES, WHOLE_TABLE
 from processes import wait_until
+
+pytestmark = NO_THREADS
 
 CHANGES = [
     "ALTER TABLE users ALTER team_id TYPE int8 USING team_id + 1",

@@ -3,9 +3,11 @@
 import json
 
 import pytest
-from postgres_capture import USERS, Capture
+from postgres_capture import NO_THREADS, USERS, Capture
 from postgres_server import Postgres
 from processes import tandem
+
+pytestmark = NO_THREADS
 
 
 def refusal(capture, *options, status=1, url=None):

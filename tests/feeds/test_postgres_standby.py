@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from postgres_capture import WHOLE_TABLE
+from postgres_capture import NO_THREADS, WHOLE_TABLE
 from postgres_server import Database, Postgres
 from processes import tandem, wait_until
+
+pytestmark = NO_THREADS
 
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 

@@ -86,7 +86,7 @@ static void take_truncation(tandem_bytes *rest, tandem_pg_message *message) {
 }
 
 static void take_payload(tandem_bytes *rest, tandem_pg_message *message) {
-    message->kind = (tandem_pg_kind)take_number(rest, 1);
+    message->kind = take_letter(rest);
     switch (message->kind) {
     case TANDEM_PG_BEGIN:
         take_bytes(rest, 8); /* where its commit starts */

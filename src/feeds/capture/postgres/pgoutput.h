@@ -10,7 +10,7 @@
 /* PostgreSQL counts from the year 2000. */
 #define TANDEM_PG_EPOCH_US INT64_C(946684800000000)
 
-typedef enum tandem_pg_kind {
+enum {
     TANDEM_PG_KEEPALIVE = 'k',
     TANDEM_PG_BEGIN = 'B',
     TANDEM_PG_COMMIT = 'C',
@@ -21,7 +21,7 @@ typedef enum tandem_pg_kind {
     TANDEM_PG_TRUNCATE = 'T',
     TANDEM_PG_TYPE = 'Y',
     TANDEM_PG_ORIGIN = 'O'
-} tandem_pg_kind;
+};
 
 /* Items that are known to be whole, and have yet to be taken. */
 typedef struct tandem_pg_list {
@@ -30,7 +30,7 @@ typedef struct tandem_pg_list {
 } tandem_pg_list;
 
 typedef struct tandem_pg_message {
-    tandem_pg_kind kind;
+    char kind;             /* one of those */
     uint64_t lsn;          /* where a commit ends, or how far the server has read at a keepalive */
     bool wants_reply;      /* of a keepalive */
     uint32_t xid;          /* of a begin */

@@ -176,8 +176,8 @@ static void diagnose(tandem_pg_publication *self, size_t row) {
 
 static tandem_status collect(tandem_pg_publication *self) {
     free(self->members);
-    if (!(self->members = calloc(self->rows.count + 1, sizeof *self->members)))
-        return tandem_no_memory();
+    self->members = calloc(self->rows.count + 1, sizeof *self->members);
+    if (!self->members) return tandem_no_memory();
     self->problem[0] = '\0';
     for (size_t row = 0; row < self->rows.count; row++) {
         if (!is_covered(self, row)) continue;

@@ -34,9 +34,9 @@ static json_t *list_tables(const tandem_pg_publication *publication, bool only_d
     for (size_t i = 0; i < publication->count; i++) {
         const tandem_pg_member *each = &publication->members[i];
         if (only_dark && !each->is_dark) continue;
-        uint64_t so_far = (uint64_t)json_integer_value(table_in(tables, each->schema, each->table));
-        if (put_table(tables, each->schema, each->table, (json_int_t)(so_far + each->fingerprint)))
-            continue;
+        uint64_t sum = (uint64_t)json_integer_value(table_in(tables, each->schema, each->table));
+        sum += each->fingerprint;
+        if (put_table(tables, each->schema, each->table, (json_int_t)sum)) continue;
         json_decref(tables);
         return NULL;
     }
@@ -202,7 +202,8 @@ static tandem_status start_over(tandem_pg_watch *self) {
 
 tandem_status tandem_pg_watch_open(tandem_pg_watch *self, bool is_strict) {
     const char *comment;
-    if (!(self->unsettled = json_object())) return tandem_no_memory();
+    self->unsettled = json_object();
+    if (!self->unsettled) return tandem_no_memory();
     tandem_status status = tandem_pg_slot_inspect(self->slot);
     if (status == TANDEM_OK) status = tandem_pg_publication_open(&self->publication, &comment);
     if (status == TANDEM_OK) status = recall(self, comment);
