@@ -75,7 +75,7 @@ class Postgres:
             command = ["pg_basebackup", "-R", "--checkpoint=fast", "--dbname", primary.admin.url]
         else:
             command = ["initdb", "-U", "tandem", "-A", "trust", "-E", "UTF8", "--no-locale"]
-            command += ["--wal-segsize=1"]
+            command += [] if "fsync" in settings else ["--wal-segsize=1"]
         assert self._spawn(*command, "--no-sync").wait(PATIENCE) == 0, self.log
         self.start(**SETTINGS | {"unix_socket_directories": self.directory} | settings)
 
