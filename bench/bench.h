@@ -15,6 +15,7 @@ void bench_redis_rows(const char *url);
 void bench_memory_rows(const char *url);
 void bench_batch_rows(const char *url);
 void bench_shield_rows(const char *url);
+void bench_purge_rows(const char *url);
 
 /* The median of some measurements, and the range of their middle half. */
 typedef struct bench_spread {

@@ -8,11 +8,14 @@ target_link_libraries(shop PUBLIC tandem::tandem SQLite::SQLite3)
 
 add_executable(tandem-demo
     demo/check.c demo/client.c demo/history.c demo/journal.c demo/main.c demo/options.c
-    demo/processes.c demo/reader.c demo/report.c demo/support.c demo/trace.c demo/traffic.c
-    demo/writer.c)
+    demo/processes.c demo/reader.c demo/report.c demo/serve.c demo/support.c demo/trace.c
+    demo/traffic.c demo/writer.c)
 target_compile_definitions(tandem-demo PRIVATE _GNU_SOURCE)
 target_include_directories(tandem-demo SYSTEM PRIVATE ${TANDEM_UTHASH_DIR} ${TANDEM_XXHASH_DIR})
 target_link_libraries(tandem-demo PRIVATE shop LibArchive::LibArchive Threads::Threads m)
+
+add_executable(shop-truth truth.c)
+target_link_libraries(shop-truth PRIVATE shop)
 
 if(TANDEM_BUILD_TESTS)
     # Each case is a function of tests.sh.

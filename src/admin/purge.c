@@ -60,17 +60,20 @@ static tandem_status postpone(purge *self) {
     return replaced && replaced->integer ? TANDEM_OK : announce(self, true);
 }
 
-/* A repeat that cannot be withdrawn only empties L1 once more. */
-static tandem_status announce_the_end(purge *self) {
-    tandem_status status = tandem_admin_connect(self->walk.admin);
-    if (status == TANDEM_OK) status = announce(self, false);
-    if (status != TANDEM_OK) return status;
+/* If this fails, L1 is only emptied once more. */
+static void withdraw_repeat(purge *self) {
     tandem_batch *batch = new_batch(self);
     tandem_batch_command(batch, "ZREM");
     tandem_add_record_key(self->walk.admin->engine, batch, TANDEM_LATER_NAME);
     tandem_batch_argument(batch, tandem_builder_bytes(&self->repeat));
     run(self);
-    return TANDEM_OK;
+}
+
+static tandem_status announce_the_end(purge *self) {
+    tandem_status status = tandem_admin_connect(self->walk.admin);
+    if (status == TANDEM_OK) status = announce(self, false);
+    if (status == TANDEM_OK) withdraw_repeat(self);
+    return status;
 }
 
 /* ---- Deleting ---- */
@@ -133,15 +136,18 @@ static tandem_status unlink_all(purge *self) {
 
 static tandem_status purge_and_announce(purge *self) {
     tandem_status status = postpone(self);
-    if (status != TANDEM_OK) return status;
-    status = unlink_all(self);
+    bool has_begun = status == TANDEM_OK;
+    if (has_begun) status = unlink_all(self);
     if (status == TANDEM_OK) {
         status = announce_the_end(self);
         return status == TANDEM_OK ? tandem_walk_confirm(&self->walk) : status;
     }
     char cause[TANDEM_MESSAGE_SIZE];
     (void)snprintf(cause, sizeof cause, "%s", tandem_last_error());
-    announce_the_end(self);
+    if (has_begun)
+        announce_the_end(self);
+    else if (self->repeat.buffer.size)
+        withdraw_repeat(self);
     return tandem_fail(status, "%s", cause);
 }
 

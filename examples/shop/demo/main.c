@@ -3,6 +3,7 @@
 #include "processes.h"
 #include "reader.h"
 #include "report.h"
+#include "serve.h"
 #include "writer.h"
 
 #include <errno.h>
@@ -19,6 +20,18 @@ static void work(void *run, unsigned index) {
     else
         reader_run(&client);
     client_close(&client);
+}
+
+static int run_and_check(demo_run *run) {
+    printf("Running %d readers and a writer on one SQLite database for %d to %d s.\n\n", READERS,
+           run->options.seconds, CUTOFF_SECONDS);
+    processes_run(work, run);
+    demo_verdict verdict = check_reads(run->journal, run->db_path);
+    processes_end();
+
+    report_print(&run->traffic, run->journal, &verdict);
+    if (fflush(stdout) != 0) die("cannot print the report: %m");
+    return verdict.bad_reads ? EXIT_BROKEN_PROMISE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
@@ -42,15 +55,13 @@ int main(int argc, char **argv) {
     history_start(db_path);
     run.journal = journal_create(run.traffic.request_count);
 
-    printf("Running %d readers and a writer on one SQLite database for %d to %d s.\n\n", READERS,
-           run.options.seconds, CUTOFF_SECONDS);
-    processes_run(work, &run);
-    demo_verdict verdict = check_reads(run.journal, db_path);
+    int status = EXIT_SUCCESS;
+    if (run.options.serve)
+        serve_until_stopped(&run);
+    else
+        status = run_and_check(&run);
     processes_end();
-
-    report_print(&run.traffic, run.journal, &verdict);
-    if (fflush(stdout) != 0) die("cannot print the report: %m");
     journal_destroy(run.journal);
     traffic_free(&run.traffic);
-    return verdict.bad_reads ? EXIT_BROKEN_PROMISE : EXIT_SUCCESS;
+    return status;
 }

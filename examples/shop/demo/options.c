@@ -17,6 +17,7 @@ static const char usage[] =
     "  --local-kib N         give each process an L1 of N KiB (default: 65536)\n"
     "  --capture FILE        record the traffic in FILE, for tandem simulate; it is replaced\n"
     "  --capture-one-in N    record one key in N (default: 1, every key)\n"
+    "  --serve               run until interrupted and check nothing: see docs/runbook.md\n"
     "  --skip-invalidations  a bug for the checks to find: commit and do not invalidate\n"
     "  --cache-wrong-prices  another: cache prices that were never committed\n"
     "  --help\n"
@@ -31,6 +32,7 @@ static const struct option known[] = {
     {"local-kib", required_argument, NULL, 'l'},
     {"capture", required_argument, NULL, 'c'},
     {"capture-one-in", required_argument, NULL, 'n'},
+    {"serve", no_argument, NULL, 'v'},
     {"skip-invalidations", no_argument, NULL, 'i'},
     {"cache-wrong-prices", no_argument, NULL, 'p'},
     {"help", no_argument, NULL, 'h'},
@@ -70,6 +72,9 @@ demo_options options_parse(int argc, char **argv) {
             break;
         case 'n':
             options.capture_one_in = parse_count("--capture-one-in", optarg, MAX_ONE_IN);
+            break;
+        case 'v':
+            options.serve = true;
             break;
         case 'i':
             options.skip_invalidations = true;

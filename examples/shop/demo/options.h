@@ -14,6 +14,7 @@ typedef struct demo_options {
     int local_kib; /**< 0: the library's default. */
     int seconds;
     int reads;
+    bool serve;
     bool skip_invalidations;
     bool cache_wrong_prices;
 } demo_options;
