@@ -9,12 +9,12 @@ library_packages=(gcc libc6-dev cmake ninja-build pkg-config
 demo_packages=(libsqlite3-dev libarchive-dev)
 test_packages=(libcmocka-dev libevent-dev liblua5.1-0-dev g++ git jq xz-utils openssl)
 python_packages=(python3 python3-dev python3-venv)
+database_packages=(postgresql mariadb-server-core mariadb-client-core)
 # Not redis-server: that package starts a system service on port 6379. See put_redis_on_path.
 redis_packages=(redis-tools)
 # shellcheck disable=SC2034 # read by ./dev
 all_packages=("${library_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}"
-    "${redis_packages[@]}" "${python_packages[@]}" ccache postgresql mariadb-server-core
-    mariadb-client-core)
+    "${redis_packages[@]}" "${python_packages[@]}" "${database_packages[@]}" ccache)
 
 has_command() { command -v "$1" >/dev/null; }
 has_header() { "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null; }

@@ -17,3 +17,14 @@ foreach(test IN LISTS tests)
     set_tests_properties(${name} PROPERTIES TIMEOUT 600
                          ENVIRONMENT TANDEM_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+# A short ./dev torture --feeds. Its readers need the Python package, which no sanitized build has.
+if(TARGET tandem_python)
+    foreach(feed outbox-postgres outbox-sqlite capture-postgres capture-mariadb)
+        set(name feeds_torture_${feed})
+        add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                 COMMAND Python::Interpreter -B -m torture --only ${feed} --transactions 1000 --seed 1)
+        set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+                             "TANDEM_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/bindings/python")
+    endforeach()
+endif()

@@ -7,6 +7,15 @@ from contextlib import closing, contextmanager
 from processes import PATIENCE, tandem, wait_until
 
 
+def numbers(count):
+    """What follows FROM, in any dialect, for `n` to take each value from 0 to `count` - 1."""
+    digits = " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10))
+    places = range(len(str(count - 1)))
+    number = " + ".join(f"t{i}.d * {10**i}" for i in places)
+    tables = ", ".join(f"({digits}) AS t{i}" for i in places)
+    return f"(SELECT {number} AS n FROM {tables}) AS numbers WHERE n < {count}"
+
+
 class Outbox:
     """`connect()` gives a DB-API connection that does not commit by itself."""
 
@@ -55,14 +64,8 @@ class Outbox:
 
     def fill(self, count, kind="key"):
         """Adds rows for the targets 0 to `count` - 1, in one statement."""
-        digits = " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10))
-        places = range(len(str(count - 1)))
-        number = " + ".join(f"t{i}.d * {10**i}" for i in places)
-        tables = ", ".join(f"({digits}) AS t{i}" for i in places)
-        self.run(
-            f"INSERT INTO tandem_outbox (kind, target) SELECT '{kind}', {number} "
-            f"FROM {tables} WHERE {number} < {count}"
-        )
+        columns = f"(kind, target) SELECT '{kind}', n"
+        self.run(f"INSERT INTO tandem_outbox {columns} FROM {numbers(count)}")
 
     def count(self, where="1 = 1"):
         return self.run(f"SELECT count(*) FROM tandem_outbox WHERE {where}")[0][0]
