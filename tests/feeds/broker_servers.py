@@ -71,6 +71,10 @@ class MockKafka(KafkaClient):
     def __exit__(self, *_):
         del self._host
 
+    def url(self, topic):
+        """It takes a whole session's timeout over each rebalance."""
+        return super().url(topic) + ("&" if "?" in topic else "?") + "session.timeout.ms=4000"
+
     def create(self, topic, partitions=1):
         self._host.list_topics(topic, PATIENCE)
 

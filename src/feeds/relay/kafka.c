@@ -13,7 +13,7 @@ static const tandem_kafka_setting common[] = {
     {"client.id", "tandem", false},
     {"socket.nagle.disable", "true", false},
     {"socket.keepalive.enable", "true", false},
-    {"socket.timeout.ms", "15000", false},
+    {"socket.timeout.ms", "5000", false}, /* a consumer waits as long to close */
     {"reconnect.backoff.max.ms", "1000", false},
     {"log.connection.close", "false", false},
     {"log.thread.name", "false", false},
