@@ -19,7 +19,7 @@ static void the_statement_is_that_of_every_language(void **state) {
         {.kind = TANDEM_FEEDS_SURROGATE_KEY, .target = tandem_str("s")}};
     char expected[1024] = "";
     FILE *file = fopen(OUTBOX_INSERT_PATH, "r");
-    assert_non_null(file);
+    REQUIRE(file);
     assert_non_null(fgets(expected, sizeof expected, file));
     fclose(file);
     expected[strcspn(expected, "\n")] = '\0';

@@ -1,6 +1,7 @@
 """The outbox's worker, on each database. What needs no server is in test_outbox_commands.py."""
 
 import json
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ def on(*databases):
 def bare(request, tmp_path):
     if request.param == "sqlite":
         return Outbox.on_sqlite(tmp_path / "shop.db")
+    if Path(os.environ["TANDEM_BUILD"]).name == "tsan":
+        pytest.skip("a worker has the same threads on any database, so SQLite is enough for TSan")
     if request.param == "postgres":
         return Outbox.on_postgres(request.getfixturevalue("pg"))
     return Outbox.on_mysql(request.getfixturevalue(request.param))
@@ -248,8 +251,9 @@ def test_old_activity_is_pruned(outbox, work):
 
 @on("postgres")
 def test_an_insert_wakes_a_worker_but_does_not_keep_a_transaction_from_being_prepared(
-    outbox, pg, work, bus
+    outbox, work, bus, request
 ):
+    pg = request.getfixturevalue("pg")
     pg.run("BEGIN; INSERT INTO tandem_outbox (kind, target) VALUES ('key', 'prepared')")
     pg.run("PREPARE TRANSACTION 'p'")
     pg.run("COMMIT PREPARED 'p'")
@@ -261,16 +265,30 @@ def test_an_insert_wakes_a_worker_but_does_not_keep_a_transaction_from_being_pre
         bus.expect(f"k:{target}")
 
 
+@on("postgres")
 @pytest.mark.parametrize(("encoding", "name"), [("LATIN1", "é"), ("SQL_ASCII", "\udce9")])
-def test_postgres_in_another_encoding(postgres, redis, start, encoding, name):
+def test_postgres_in_another_encoding(bare, redis, start, encoding, name):
     with (
-        postgres.database(f"TEMPLATE template0 ENCODING {encoding}") as database,
+        bare.server.database(f"TEMPLATE template0 ENCODING {encoding}") as database,
         Listener(redis, encoding) as bus,
     ):
         database.run(tandem("outbox", "init", "--print", "--db", "postgres://").stdout)
         database.run(r"INSERT INTO tandem_outbox (kind, target) VALUES ('key', E'\xe9')")
         with start("outbox", "run", "--db", database.url, "--url", redis.url, "--name", encoding):
             bus.expect(f"k:{name}")
+
+
+@on("postgres")
+def test_a_slow_table_still_yields_rows_that_commit_late(outbox, work, bus):
+    outbox.run(
+        "ALTER TABLE tandem_outbox_format RENAME TO format",
+        "CREATE VIEW tandem_outbox_format AS SELECT version FROM format, pg_sleep(0.02)",
+    )
+    work()
+    outbox.add("key", "recent")
+    bus.expect("k:recent")
+    outbox.add("key", "late", created_us=1, due_us=1)
+    bus.expect("k:late")
 
 
 @on("mariadb")
@@ -304,7 +322,7 @@ def test_mysql_certificates_are_checked(outbox):
 
 
 @on("postgres")
-def test_a_login_that_postgres_refuses_ends_a_worker(pg, outbox, cache_options):
-    url = pg.url_for("nobody:secret")
+def test_a_login_that_postgres_refuses_ends_a_worker(bare, cache_options):
+    url = bare.url.replace("tandem@", "nobody:secret@")
     said = tandem("outbox", "run", "--db", url, *cache_options, status=1).stderr
     assert 'role "nobody" does not exist' in said and "secret" not in said

@@ -138,7 +138,8 @@ static tandem_status set_parameter(parameters *all, size_t i, const tandem_db_va
         bytes = tandem_str(digits);
     }
     if (bytes.size > INT_MAX) return tandem_fail(TANDEM_LIMIT, "a value is over 2 GiB");
-    if (!(all->texts[i] = calloc(bytes.size + 1, 1))) return tandem_no_memory();
+    all->texts[i] = calloc(bytes.size + 1, 1);
+    if (!all->texts[i]) return tandem_no_memory();
     if (bytes.size) memcpy(all->texts[i], bytes.data, bytes.size);
     all->sizes[i] = (int)bytes.size;
     all->formats[i] = value->type == TANDEM_DB_BLOB;

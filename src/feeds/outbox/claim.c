@@ -78,9 +78,10 @@ static tandem_status claim_at_once(tandem_table *table, tandem_claim *claim, con
     tandem_status status = run(table, claim, sql);
     claim->has_more = table->rows.count == (size_t)claim->limit;
     /* A row is never due before it was created. */
-    if (table->rows.count)
-        claim->place.due_us =
-            tandem_db_cell_number(&table->rows, table->rows.count - 1, TANDEM_ROW_CREATED_US);
+    for (size_t i = 0; i < table->rows.count; i++) {
+        int64_t created_us = tandem_db_cell_number(&table->rows, i, TANDEM_ROW_CREATED_US);
+        if (created_us > claim->place.due_us) claim->place.due_us = created_us;
+    }
     return status;
 }
 

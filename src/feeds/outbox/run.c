@@ -1,6 +1,10 @@
 /* A worker's loop: when to look at the table, which queue to serve, and when to hold back. It
  * holds rows only from a claim to the end of that batch, so there are none to hand back when it
- * stops. */
+ * stops.
+ *
+ * While any old snapshot is open, finished rows clutter the front of the index, and a look, which
+ * must pass them all, gets slow. Then looks are spaced out, and between them the worker claims
+ * from the last second's rows. A look always follows, for those that commit behind that hint. */
 #include "base/clock.h"
 #include "feeds/outbox/batch.h"
 #include "feeds/outbox/claim.h"
@@ -12,9 +16,13 @@ enum {
     USUAL_POLL_MS = 100,
     NOTIFIED_POLL_MS = 1000,
     QUICKEST_POLL_MS = 5,
-    QUIET_PER_POLL = 200, /* after a second with no rows, polls begin to slow */
+    QUIET_PER_POLL = 100, /* after half a second with no rows, polls begin to slow */
     GATE_POLL_MS = 50,
     BACKLOG_LOOK_MS = 500,
+    SLOW_LOOK_MS = 10,
+    LOOK_RARITY = 20,
+    LONGEST_REST_MS = 8000, /* with the usual lease, recovery still takes under 30 s */
+    RECENT_US = 1000000,
     LONGEST_PAUSE_MS = 1000,
     LONGEST_PURGE_PAUSE_MS = 5000, /* a silent CDN holds the worker up for each try */
     LONGEST_RECONNECT_MS = 2000,
@@ -38,12 +46,13 @@ typedef struct runner {
     tandem_table table;
     int64_t token; /* of a claim that may still hold rows, or 0 */
     uint64_t due_ms[TANDEM_QUEUES];
-    int64_t horizon_us;
+    tandem_look seen;
     tandem_place place; /* in the pending queue */
     bool has_backlog, is_empty, expects_notices;
     lane cache_lane, purge_lane;
     tandem_activity activity;
     uint64_t found_ms; /* when rows last came with no notification; 0 if one has come since */
+    uint64_t rest_ms;  /* from the last look to the next, if it was slow; or 0 */
     uint64_t looked_ms, look_ms, save_ms, prune_ms, count_ms;
 } runner;
 
@@ -86,36 +95,63 @@ static tandem_status recover(runner *self) {
     self->worker->tally.outbox_recovered += count;
     tandem_worker_log(self->worker, TANDEM_LOG_WARNING, "took over %llu rows whose lease expired",
                       (unsigned long long)count);
-    self->look_ms = 0;
+    self->due_ms[TANDEM_STATE_RETRY] = self->due_ms[TANDEM_STATE_PURGE] = self->look_ms = 0;
     return status;
 }
 
-static tandem_status look(runner *self) {
-    tandem_look seen;
-    tandem_status status = tandem_outbox_look(&self->table, &seen);
-    if (status != TANDEM_OK) return status;
-    uint64_t now_ms = self->looked_ms = tandem_now_ms();
+/* Where to search for pending rows, if the earliest that is known of is due at `known_us`. */
+static tandem_place starting_place(const runner *self, int64_t known_us) {
+    tandem_place place = TANDEM_FRONT;
+    int64_t recent_us =
+        self->seen.now_us + (int64_t)(tandem_now_ms() - self->looked_ms) * 1000 - RECENT_US;
+    if (self->rest_ms) place.due_us = known_us < recent_us ? known_us : recent_us;
+    return place;
+}
+
+static void plan(runner *self, uint64_t now_ms) {
+    const tandem_look *seen = &self->seen;
     bool expected_rows = self->due_ms[TANDEM_STATE_PENDING] <= now_ms;
     self->is_empty = true;
     for (tandem_state state = 0; state < TANDEM_STATES; state++) {
-        self->is_empty &= seen.due_us[state] == INT64_MAX;
-        if (state < TANDEM_QUEUES) self->due_ms[state] = local_ms(&seen, state, now_ms);
+        self->is_empty &= seen->due_us[state] == INT64_MAX;
+        if (state < TANDEM_QUEUES) self->due_ms[state] = local_ms(seen, state, now_ms);
     }
-    self->place = TANDEM_FRONT;
-    self->horizon_us = seen.horizon_us;
+    self->place = starting_place(self, seen->due_us[TANDEM_STATE_PENDING]);
     self->has_backlog = false;
     if (self->due_ms[TANDEM_STATE_PENDING] <= now_ms && !expected_rows) self->found_ms = now_ms;
     uint64_t interval_ms = poll_interval_ms(self, now_ms);
-    if (seen.due_us[TANDEM_STATE_GATED] != INT64_MAX) {
+    if (seen->due_us[TANDEM_STATE_GATED] != INT64_MAX) {
         /* Other workers may be about to open it. */
         if (!self->cache_lane.failures) interval_ms = tandem_min(interval_ms, GATE_POLL_MS);
-        bool is_open = seen.due_us[TANDEM_STATE_GATED] < seen.horizon_us;
+        bool is_open = seen->due_us[TANDEM_STATE_GATED] < seen->horizon_us;
         self->due_ms[TANDEM_STATE_GATED] = is_open ? now_ms : TANDEM_NEVER;
     }
     self->look_ms = now_ms + interval_ms;
-    uint64_t expiry_ms = local_ms(&seen, TANDEM_STATE_CLAIMED, now_ms);
+}
+
+static tandem_status look(runner *self) {
+    uint64_t began_ms = tandem_now_ms();
+    tandem_status status = tandem_outbox_look(&self->table, &self->seen);
+    if (status != TANDEM_OK) return status;
+    uint64_t now_ms = self->looked_ms = tandem_now_ms(), took_ms = now_ms - began_ms;
+    /* SQLite keeps no old rows in its index: it is slow only while it waits for a lock. */
+    bool is_slow = took_ms >= SLOW_LOOK_MS && tandem_db_dialect(self->table.db) != TANDEM_SQLITE;
+    self->rest_ms = is_slow ? tandem_min(took_ms * LOOK_RARITY, LONGEST_REST_MS) : 0;
+    plan(self, now_ms);
+    uint64_t expiry_ms = local_ms(&self->seen, TANDEM_STATE_CLAIMED, now_ms);
     if (expiry_ms <= now_ms) return recover(self);
     self->look_ms = tandem_min(self->look_ms, expiry_ms);
+    return TANDEM_OK;
+}
+
+static tandem_status look_if_due(runner *self) {
+    uint64_t now_ms = tandem_now_ms();
+    if (now_ms < self->look_ms) return TANDEM_OK;
+    uint64_t allowed_ms =
+        self->looked_ms + tandem_max(self->rest_ms, self->has_backlog ? BACKLOG_LOOK_MS : 0);
+    if (now_ms >= allowed_ms) return look(self);
+    if (!self->expects_notices) self->due_ms[TANDEM_STATE_PENDING] = 0;
+    self->look_ms = tandem_min(allowed_ms, now_ms + poll_interval_ms(self, now_ms));
     return TANDEM_OK;
 }
 
@@ -147,7 +183,7 @@ static tandem_status serve(runner *self, tandem_state queue) {
                           .token = self->token = new_token(self),
                           .limit = own->failures ? 1 : self->config.batch_size,
                           .lease_us = self->config.lease_ms * 1000,
-                          .horizon_us = self->horizon_us,
+                          .horizon_us = self->seen.horizon_us,
                           .place = is_pending ? self->place : TANDEM_FRONT};
     tandem_batch_result result;
     tandem_status status = tandem_outbox_claim(&self->table, &claim);
@@ -158,10 +194,15 @@ static tandem_status serve(runner *self, tandem_state queue) {
     note_result(self, own, &result);
     if (!claim.has_more) self->due_ms[queue] = TANDEM_NEVER;
     if (!is_pending) return TANDEM_OK;
-    /* What committed behind the hint, or was passed over for another worker, is found by a look. */
+    if (result.done && !self->expects_notices) self->found_ms = tandem_now_ms();
+    /* What committed behind a hint is found by a look. */
     if (self->has_backlog && !claim.has_more) self->look_ms = 0;
+    if (self->rest_ms) self->look_ms = tandem_min(self->look_ms, self->looked_ms + self->rest_ms);
     self->has_backlog = claim.has_more && !own->failures;
-    self->place = self->has_backlog ? claim.place : TANDEM_FRONT;
+    if (self->has_backlog)
+        self->place = claim.place;
+    else if (!claim.has_more)
+        self->place = starting_place(self, INT64_MAX);
     return TANDEM_OK;
 }
 
@@ -212,13 +253,9 @@ static tandem_status take_notices(runner *self) {
     return status;
 }
 
-static uint64_t next_look_ms(const runner *self) {
-    return self->has_backlog ? self->looked_ms + BACKLOG_LOOK_MS : self->look_ms;
-}
-
 static tandem_status wait_for_work(runner *self) {
     tandem_status status = take_notices(self);
-    uint64_t until_ms = next_look_ms(self), now_ms = tandem_now_ms();
+    uint64_t until_ms = self->look_ms, now_ms = tandem_now_ms();
     if (has_news(self)) until_ms = tandem_min(until_ms, self->save_ms);
     for (tandem_state queue = 0; queue < TANDEM_QUEUES; queue++)
         until_ms = tandem_min(until_ms, ready_ms(self, queue));
@@ -229,7 +266,7 @@ static tandem_status wait_for_work(runner *self) {
 }
 
 static tandem_status take_turn(runner *self) {
-    tandem_status status = tandem_now_ms() >= next_look_ms(self) ? look(self) : TANDEM_OK;
+    tandem_status status = look_if_due(self);
     for (tandem_state queue = 0; queue < TANDEM_QUEUES && status == TANDEM_OK; queue++)
         if (ready_ms(self, queue) <= tandem_now_ms() && !self->worker->is_stopping)
             status = serve(self, queue);
@@ -252,10 +289,14 @@ static tandem_status connect_again(runner *self) {
     if (status == TANDEM_OK && is_postgres(self)) status = listen_for_inserts(self);
     if (status == TANDEM_OK && self->token)
         status = tandem_outbox_recover(&self->table, self->token, &(uint64_t){0});
-    if (status == TANDEM_OK) self->token = 0;
+    if (status != TANDEM_OK) return status;
+    if (!self->looked_ms)
+        tandem_worker_log(self->worker, TANDEM_LOG_INFO, "watching the outbox, by %s",
+                          self->expects_notices ? "LISTEN and polling" : "polling");
+    self->token = 0;
     self->has_backlog = false;
-    self->look_ms = 0;
-    return status;
+    self->look_ms = self->rest_ms = 0;
+    return TANDEM_OK;
 }
 
 /* Returns TANDEM_OK once the worker is stopped. */
