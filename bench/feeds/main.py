@@ -1,4 +1,4 @@
-"""Measures the feeds on real servers that flush each commit to disk. ./dev bench --feeds runs it."""
+"""Measures the feeds on servers that flush each commit to disk. ./dev bench --feeds runs it."""
 
 import argparse
 import sys

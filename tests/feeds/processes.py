@@ -8,8 +8,9 @@ import socket
 import subprocess
 import tempfile
 import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 PATIENCE = 60
@@ -106,9 +107,9 @@ class Worker:
 
     def metrics(self):
         """Each sample's value, by its name and any labels."""
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.port}/metrics", timeout=PATIENCE) as reply:
-            lines = reply.read().decode().splitlines()
+        with closing(HTTPConnection("127.0.0.1", self.port, PATIENCE)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
         samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
         return {name: float(value) for name, value in samples}
 

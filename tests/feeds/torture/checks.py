@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager, suppress
 from any_database import ERRORS, connect, query
 from processes import wait_until
 from redis_server import Listener
+from torture.workload import WRITERS, item_of
 
 from tandemcache import Cache
-from torture.workload import WRITERS, item_of
 
 logging.getLogger("tandemcache").setLevel(logging.CRITICAL)
 

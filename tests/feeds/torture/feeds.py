@@ -4,7 +4,6 @@ from contextlib import closing, contextmanager
 
 from any_database import DATABASES, capture_command, is_installed
 from processes import Worker, private_directory, wait_until
-
 from torture.workload import RULES
 
 FEEDS = {

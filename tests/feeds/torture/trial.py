@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing, suppress
 
 from processes import wait_until
 from redis_server import Redis
-
 from torture.checks import Auditor, Reader, Witness
 from torture.feeds import Feed, Workers
 from torture.workload import WRITERS, Writers, create_tables, item_of
