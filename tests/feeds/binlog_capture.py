@@ -43,7 +43,7 @@ class Capture:
 
     @property
     def position_file(self):
-        (path,) = (self.directory / ".local/state/tandem").glob("binlog-" + "?" * 16)
+        (path,) = (self.directory / ".local/state/tandem").glob("binlog-*-" + "?" * 16)
         return path
 
     def launch(self, *options, url=None):

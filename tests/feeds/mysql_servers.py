@@ -1,46 +1,32 @@
-"""Private MariaDB and MySQL servers, on loopback. They die with the thread that started them."""
+"""Private MariaDB and MySQL servers, on loopback. Arguments are added options."""
 
 import os
 import shutil
-import socket
-import subprocess
-import time
-from pathlib import Path
+from contextlib import suppress
 
 import pymysql
+from installed import SERVERS, Server
+from processes import PATIENCE, free_port
 
-SOURCE = Path(__file__).resolve().parents[2]
-SERVERS = Path(os.environ.get("TANDEM_SERVERS", SOURCE / "build/servers"))
 AS_ROOT = ["--user=root"] if os.geteuid() == 0 else []
 
 
-class BinlogServer:
+class BinlogServer(Server):
     """Has a database `shop`, a user `root` with no password, and a binary log of rows."""
 
     name: str
     program: str
     tuning: tuple[str, ...]
 
-    def __init__(self, directory, *options):
-        self.directory = Path(directory)
+    def __init__(self, *options):
+        super().__init__()
         self.options = options
-        self.process = None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"mysql://root@127.0.0.1:{self.port}/shop"
-        self.directory.mkdir(parents=True, exist_ok=True)
-        done = subprocess.run(self.install_command(), capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        self.run(self.install_command())
+        assert self.process.wait() == 0, (self.directory / "log").read_text()
         self.start()
         self.reset()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-        shutil.rmtree(self.directory / "data")
 
     def install_command(self):
         raise NotImplementedError
@@ -59,28 +45,15 @@ class BinlogServer:
 
     def start(self, *options):
         """Returns once it answers. `options` last until it stops."""
-        log = self.directory / "server.log"
-        command = [
-            *("setpriv", "--pdeathsig=KILL", self.program, *self.storage_options()),
-            *("--bind-address=127.0.0.1", f"--port={self.port}", "--socket=socket"),
-            *("--log-bin=binlog", "--sync-binlog=0", "--server-id=1"),
-            *self.options,
-            *options,
-        ]
-        with log.open("a") as output:
-            self.process = subprocess.Popen(command, stdout=output, stderr=output)
-        deadline = time.monotonic() + 120
-        while True:
-            try:
-                with socket.create_connection(("127.0.0.1", self.port)):
-                    return self.connect(database=None).close()
-            except (OSError, pymysql.OperationalError):
-                assert self.process.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.02)
+        command = [self.program, *self.storage_options()]
+        command += ["--bind-address=127.0.0.1", f"--port={self.port}", "--socket=socket"]
+        command += ["--log-bin=binlog", "--sync-binlog=0", "--server-id=1"]
+        self.run([*command, *self.options, *options])
+        self.wait_for(self._answers)
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+    def _answers(self):
+        with suppress(pymysql.OperationalError):
+            return self.sql("SELECT 1", database=None)
 
     def stop(self):
         self.process.terminate()
@@ -93,6 +66,7 @@ class BinlogServer:
     def connect(self, **options):
         """A PyMySQL connection, which commits each statement unless told otherwise."""
         defaults = {"user": "root", "database": "shop", "autocommit": True}
+        defaults["read_timeout"] = 2 * PATIENCE
         # Without TLS, PyMySQL needs a compiled package to send MySQL a password.
         defaults["ssl_disabled"] = "password" not in options
         return pymysql.connect(host="127.0.0.1", port=self.port, **defaults | options)

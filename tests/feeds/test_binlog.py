@@ -1,8 +1,12 @@
 """What each kind of change in the binary log invalidates."""
 
+import pytest
 from binlog_capture import ADA, RENAME_ADA, USER_RULES, USERS, on_mariadb, on_mysql
 from binlog_capture import capture as capture
 from binlog_capture import idle as idle
+from installed import PRESET
+
+pytestmark = pytest.mark.skipif(PRESET == "tsan", reason="one thread does all the decoding")
 
 
 def test_rows_invalidate_their_old_and_new_values_and_no_more(capture):
@@ -85,6 +89,13 @@ def test_generated_and_invisible_columns_have_their_values(idle):
     idle.start()
     assert idle.after("UPDATE things SET b = 11") == {"k:4:20", "k:4:22"}
     assert idle.after("DELETE FROM things") == {"k:4:22"}
+
+
+@on_mariadb
+def test_a_delete_from_a_versioned_table_is_not_taken_for_a_harmless_update(capture):
+    capture.after("ALTER TABLE users ADD SYSTEM VERSIONING")
+    assert capture.after(RENAME_ADA) == ADA
+    assert capture.after("DELETE FROM users WHERE id = 1") == ADA
 
 
 def test_missing_values_widen(capture):
@@ -205,11 +216,14 @@ def test_cascades_widen_the_tables_that_they_reach(idle):
         "INSERT INTO teams VALUES (8, 1, ''), (9, 1, '')",
         "ALTER TABLE users ADD FOREIGN KEY (visits) REFERENCES desks (id),"
         " ADD FOREIGN KEY (team) REFERENCES teams (id) ON DELETE SET NULL ON UPDATE CASCADE",
-        "CREATE USER IF NOT EXISTS reader IDENTIFIED BY 'secret'",
-        "GRANT SELECT ON shop.* TO reader",
+        "CREATE USER reader IDENTIFIED BY 'secret'",
+        *(f"GRANT SELECT ON {table} TO reader" for table in ("beats", "users", "firms")),
         "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader",
     )
-    idle.start(url=idle.db.url.replace("root", "reader:secret"))
+    url = idle.db.url.replace("root", "reader:secret")
+    assert "GRANT SELECT ON shop.teams" in idle.refusal(url=url)
+    idle.db.sql("GRANT SELECT ON teams TO reader")
+    idle.start(url=url)
     assert idle.after("UPDATE teams SET name = 'x'", "DELETE FROM desks WHERE id = 1") == set()
     assert "t:users" in idle.after("UPDATE teams SET id = 7 WHERE id = 8")
     assert "t:users" in idle.after("DELETE FROM firms")

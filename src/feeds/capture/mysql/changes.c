@@ -1,6 +1,7 @@
 #include "feeds/capture/mysql/changes.h"
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "feeds/capture/route.h"
 
 #include <strings.h>
@@ -50,8 +51,14 @@ static tandem_status load(binlog_changes *self) {
 tandem_status tandem_binlog_changes_start(binlog_changes *changes, uint64_t known_hash) {
     tandem_status status = load(changes);
     if (changes->schema.hash != known_hash) changes->certain_from = changes->loaded_at;
-    for (binlog_table *table = changes->schema.tables; table; table = table->next)
+    for (binlog_table *table = changes->schema.tables; table; table = table->next) {
         table->certain_from = changes->certain_from;
+        if (status == TANDEM_OK && table->is_forbidden)
+            status = tandem_fail(TANDEM_REFUSED,
+                                 "the rules depend on a table whose definition this user may not "
+                                 "see. Run: GRANT SELECT ON %s.%s TO this user",
+                                 table->name.schema, table->name.table);
+    }
     return status;
 }
 
@@ -134,7 +141,9 @@ tandem_status tandem_binlog_take_rows(binlog_changes *changes, const binlog_map 
     }
     if (status != TANDEM_OK) return status;
     changes->visit++;
-    return cascade(changes, table, rows->kind == TANDEM_CHANGE_DELETE, job.updates_cascading);
+    bool deletes = rows->kind == TANDEM_CHANGE_DELETE ||
+                   (rows->kind == TANDEM_CHANGE_UPDATE && table->is_versioned);
+    return cascade(changes, table, deletes, job.updates_cascading);
 }
 
 /* The server may fold the case of names, and a statement has them as they were typed. */

@@ -10,7 +10,7 @@ enum { HEADER_SIZE = 19, SIZE_OFFSET = 9, CHECKSUM_SIZE = 4, MAX_EVENT_SIZE = 1 
 
 uint64_t tandem_binlog_file_number(tandem_bytes name) {
     uint64_t number = 0, unit = 1;
-    for (size_t i = name.size; i-- && isdigit(binlog_byte(name, i)); unit *= 10)
+    for (size_t i = name.size - 1; isdigit(binlog_byte(name, i)); i--, unit *= 10)
         number += unit * (uint64_t)(binlog_byte(name, i) - '0');
     return number;
 }

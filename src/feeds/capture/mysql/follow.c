@@ -9,7 +9,6 @@
 #include "feeds/capture/mysql/position.h"
 #include "feeds/capture/mysql/transaction.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -219,9 +218,9 @@ static tandem_status open_server(follower *self) {
 static tandem_status connect_log(tandem_stream *stream) {
     follower *self = (follower *)stream;
     session *now = &self->now;
-    *now = (session){.horizon = {stream, &now->server},
-                     .changes = {&now->horizon, self->config->rules},
-                     .transaction = {&now->changes}};
+    *now = (session){.horizon = {.stream = stream, .server = &now->server},
+                     .changes = {.horizon = &now->horizon, .rules = self->config->rules},
+                     .transaction = {.changes = &now->changes}};
     tandem_status status = open_server(self);
     if (status == TANDEM_OK && !*self->lost) {
         status = tandem_binlog_changes_start(&now->changes, self->saved.schema);
@@ -286,14 +285,11 @@ tandem_status tandem_capture_mysql(tandem_worker *worker, const tandem_capture_c
                                             .save = save,
                                             .disconnect = disconnect,
                                             .save_every_ms = SAVE_EVERY_MS};
-    follower self = {.stream = {&type, worker}, .config = config};
+    follower self = {.stream = {.type = &type, .worker = worker}, .config = config};
     tandem_status status = load_position(&self);
     return status == TANDEM_OK ? tandem_stream_run(&self.stream) : status;
 }
 
 tandem_status tandem_capture_mysql_drop(const tandem_capture_config *config) {
-    char path[PATH_MAX];
-    if (tandem_binlog_position_path(config, false, path) != TANDEM_OK) return TANDEM_OK;
-    if (!unlink(path) || errno == ENOENT) return TANDEM_OK;
-    return tandem_fail_system(TANDEM_INVALID, errno, "removing the position file");
+    return tandem_binlog_position_drop(config);
 }

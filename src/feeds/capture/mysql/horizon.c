@@ -34,7 +34,8 @@ static uint64_t number_of(const binlog_server *server, const char *name) {
  *
  * Binlog_snapshot_position is set, and read, under the lock in which a group commits. But a
  * rotation moves it too, as does the checkpoint that follows within a second, even past a group
- * that is held. Near a rotation it therefore counts only while nothing is held. */
+ * that is held. Near a rotation it therefore counts only while nothing is held, or while it is
+ * short of the end of the log. */
 
 enum { SETTLING_MS = 5000, QUIET_MS = 20 };
 
@@ -72,8 +73,9 @@ static tandem_status await_near_rotation(binlog_horizon *self, binlog_place targ
         if (!attempt) first = now;
         if (!attempt || now.is_holding) busy_ms = tandem_now_ms();
         bool is_done = now.groups != first.groups;
+        bool is_trusted = !now.is_holding || binlog_is_before(now.snapshot, end);
         bool is_past = now.snapshot.file == target.file
-                           ? !now.is_holding && now.snapshot.offset >= target.offset
+                           ? is_trusted && now.snapshot.offset >= target.offset
                            : tandem_now_ms() - busy_ms >= QUIET_MS;
         if (!is_done && !is_past) continue;
         if (!is_done && binlog_is_before(now.snapshot, end)) end = now.snapshot;

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -29,7 +30,7 @@ uint64_t tandem_binlog_position_owner(const tandem_capture_config *config) {
 static tandem_status fail_on(const char *doing, const char *path) {
     char words[TANDEM_MESSAGE_SIZE];
     int error_number = errno;
-    snprintf(words, sizeof words, "%s %s", doing, path);
+    snprintf(words, sizeof words, "%s %.400s", doing, path);
     return tandem_fail_system(TANDEM_INVALID, error_number, words);
 }
 
@@ -53,14 +54,14 @@ tandem_status tandem_binlog_position_path(const tandem_capture_config *config, b
     for (const char *at = address; at < query; at++)
         if (*at == '@') address = at;
     uint64_t hash = tandem_hash((tandem_bytes){address, (size_t)(query - address)},
-                                tandem_binlog_position_owner(config));
+                                tandem_hash(tandem_str(config->name), 0));
     for (size_t i = 0; i < TANDEM_COUNT(homes); i++) {
         const char *home = secure_getenv(homes[i][0]);
         if (!home || *home != '/') continue;
         /* systemd may list several. */
         int size = (int)strcspn(home, i ? "" : ":");
-        if (snprintf(path, PATH_MAX, "%.*s%s/binlog-%016" PRIx64, size, home, homes[i][1], hash) >=
-            PATH_MAX)
+        if (snprintf(path, PATH_MAX, "%.*s%s/binlog-%016" PRIx64 "-%016" PRIx64, size, home,
+                     homes[i][1], hash, tandem_binlog_position_owner(config)) >= PATH_MAX)
             continue;
         if (should_create) make_parents(path);
         return TANDEM_OK;
@@ -104,6 +105,7 @@ tandem_status tandem_binlog_position_load(const char *path, binlog_position *pos
 }
 
 static bool sync_directory(char *path) {
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): it works in place */
     int directory = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) return false;
     bool is_synced = !fsync(directory) || errno == EINVAL;
@@ -131,5 +133,25 @@ tandem_status tandem_binlog_position_save(const char *path, const binlog_positio
         !position || (is_moved && sync_directory(draft)) ? TANDEM_OK : fail_on("writing", path);
     if (!is_moved) unlink(draft);
     close(file);
+    return status;
+}
+
+tandem_status tandem_binlog_position_drop(const tandem_capture_config *config) {
+    char path[PATH_MAX];
+    if (tandem_binlog_position_path(config, false, path) != TANDEM_OK) return TANDEM_OK;
+    if (config->position_file)
+        return !unlink(path) || errno == ENOENT ? TANDEM_OK : fail_on("removing", path);
+    char *prefix = strrchr(path, '/');
+    *prefix++ = '\0';
+    size_t size = (size_t)(strrchr(prefix, '-') - prefix);
+    DIR *directory = opendir(path);
+    if (!directory) return errno == ENOENT ? TANDEM_OK : fail_on("reading", path);
+    tandem_status status = TANDEM_OK;
+    int descriptor = dirfd(directory);
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this directory */
+    for (const struct dirent *entry; descriptor >= 0 && (entry = readdir(directory));)
+        if (!strncmp(entry->d_name, prefix, size) && unlinkat(descriptor, entry->d_name, 0))
+            status = fail_on("removing a position from", path);
+    closedir(directory);
     return status;
 }

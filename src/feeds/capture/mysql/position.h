@@ -29,4 +29,7 @@ tandem_status tandem_binlog_position_load(const char *path, binlog_position *pos
 /* Durable and atomic. With NULL it only checks that it could. */
 tandem_status tandem_binlog_position_save(const char *path, const binlog_position *position);
 
+/* Removes the config's file, or the default ones for every destination. */
+tandem_status tandem_binlog_position_drop(const tandem_capture_config *config);
+
 #endif

@@ -151,6 +151,21 @@ static void spell_image(decoder *self, image *row, tandem_builder *text) {
     }
 }
 
+static bool may_differ(const decoder *self, size_t column) {
+    const tandem_cell *before = &self->images[0].values[column];
+    const tandem_cell *after = &self->images[1].values[column];
+    return after->state != TANDEM_CELL_UNCHANGED &&
+           (after->state == TANDEM_CELL_UNKNOWN || after->state != before->state ||
+            !tandem_bytes_equal(before->bytes, after->bytes));
+}
+
+static tandem_change_kind kind_of_row(const decoder *self) {
+    if (!self->table->is_versioned || self->image_count == 1) return self->rows->kind;
+    for (size_t i = 0; i < self->table->column_count; i++)
+        if (self->table->columns[i].is_used && may_differ(self, i)) return TANDEM_CHANGE_UPDATE;
+    return TANDEM_CHANGE_DELETE;
+}
+
 static tandem_status give_change(decoder *self) {
     tandem_builder *text = &self->job->scratch->text;
     tandem_builder_reset(text);
@@ -163,7 +178,7 @@ static tandem_status give_change(decoder *self) {
             if (cell->state == TANDEM_CELL_TEXT)
                 cell->bytes = binlog_take(&spelled, cell->bytes.size);
     }
-    tandem_change change = {.kind = self->rows->kind,
+    tandem_change change = {.kind = kind_of_row(self),
                             .schema = tandem_str(self->table->name.schema),
                             .table = tandem_str(self->table->name.table),
                             .columns = self->names,
@@ -175,13 +190,8 @@ static tandem_status give_change(decoder *self) {
 }
 
 static bool updates_cascading(const decoder *self) {
-    for (size_t i = 0; i < self->table->column_count; i++) {
-        const tandem_cell *before = &self->images[0].values[i], *after = &self->images[1].values[i];
-        if (!self->table->columns[i].cascades || after->state == TANDEM_CELL_UNCHANGED) continue;
-        if (after->state == TANDEM_CELL_UNKNOWN || after->state != before->state ||
-            !tandem_bytes_equal(before->bytes, after->bytes))
-            return true;
-    }
+    for (size_t i = 0; i < self->table->column_count; i++)
+        if (self->table->columns[i].cascades && may_differ(self, i)) return true;
     return false;
 }
 

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 
+#include <mysql.h>
+#include <mysqld_error.h>
 #include <strings.h>
 
 enum { MAX_COLUMNS = 4096 };
@@ -154,7 +156,6 @@ static void add_quoted(tandem_builder *sql, const char *before, const char *name
 
 /* MariaDB's information_schema hides a foreign key's actions from a user who may only SELECT. */
 static tandem_status load_foreign_keys(loader *self, binlog_table *table) {
-    if (!table->column_count) return TANDEM_OK;
     tandem_builder sql = {0};
     tandem_db_rows rows = {0};
     add_quoted(&sql, "SHOW CREATE TABLE ", table->name.schema);
@@ -166,6 +167,7 @@ static tandem_status load_foreign_keys(loader *self, binlog_table *table) {
         sql_scanner scanner = tandem_sql_scan(&(binlog_query){
             tandem_str(table->name.schema), tandem_db_cell(&rows, 0, 1), .has_escapes = true});
         while (status == TANDEM_OK && scanner.kind != SQL_END) {
+            table->is_versioned |= tandem_sql_is(&scanner, "VERSIONING ");
             if (!tandem_sql_accept(&scanner, "REFERENCES "))
                 tandem_sql_advance(&scanner);
             else
@@ -174,8 +176,10 @@ static tandem_status load_foreign_keys(loader *self, binlog_table *table) {
     }
     tandem_db_rows_free(&rows);
     tandem_builder_free(&sql);
+    table->hash += table->is_versioned;
     if (status != TANDEM_REFUSED) return status;
-    /* It has just been dropped, or only some of its columns are granted. */
+    unsigned code = mysql_errno(tandem_db_mysql(self->db));
+    table->is_forbidden = code == ER_TABLEACCESS_DENIED_ERROR || code == ER_DBACCESS_DENIED_ERROR;
     table->is_doubtful = true;
     add_to_hash(table, tandem_str("refused"));
     return TANDEM_OK;

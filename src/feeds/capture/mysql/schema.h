@@ -34,6 +34,8 @@ typedef struct binlog_table {
     binlog_column *columns;
     size_t column_count; /* 0 if the table may not be read */
     bool is_doubtful;    /* its columns may not all be right */
+    bool is_forbidden;   /* this user may not see its foreign keys */
+    bool is_versioned;   /* MariaDB logs a delete from it as an update of a hidden column */
     binlog_cascade *cascades;
     uint64_t hash; /* of all that was read of it */
     /* For its user. */
