@@ -8,7 +8,7 @@
 
 /* Redis serves nobody else during a step. At the usual rate one takes about as long as another
  * client's round trip: see docs/audit.md. */
-enum { USUAL_RATE = 50000, STEPS_A_SECOND = 2000, LARGEST_STEP = 1000 };
+enum { USUAL_RATE = 50000, STEPS_A_SECOND = 3200, LARGEST_STEP = 1000 };
 
 /* ---- Which servers hold which keys ---- */
 

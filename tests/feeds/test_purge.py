@@ -3,8 +3,10 @@
 import json
 import os
 import pty
+import re
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from processes import Worker, tandem, wait_until
@@ -126,3 +128,16 @@ def test_progress_is_shown_only_on_a_terminal(purge, keys):
     os.close(ours)
     assert b"% scanned" in shown
     assert shown.endswith(b"\r\x1b[K")
+
+
+def test_the_documented_rights_are_enough(keys, redis, name):
+    manual = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
+    rules = re.search(r"ACL SETUSER tandem on >PASSWORD (.*?)\n\n", manual, re.DOTALL)[1]
+    rights = [*rules.replace("shop:", f"{name}:").split(), "+scan", "+unlink"]
+    redis.client.execute_command("ACL", "SETUSER", name, "on", ">secret", *rights)
+    options = ["--url", redis.url.replace("//", f"//{name}:secret@", 1), "--name", name]
+    tandem("set", *options, "user:1", "old")
+    tandem("audit", *options, "--grace", 0, "--repair", "--", "echo", "new", status=4)
+    keys("k:user:2", "d:user:3")
+    tandem("purge", *options, "--prefix", "user:", "--yes")
+    assert keys() == {"r"}

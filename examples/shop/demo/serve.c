@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { READ_EVERY_MS = 2, WRITE_EVERY_MS = 1000 };
+enum { READ_EVERY_MS = 2, WRITE_EVERY_MS = 900 };
 
 static demo_journal *journal; /* in shared memory, so that any process can stop them all */
 
