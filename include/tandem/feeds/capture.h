@@ -14,7 +14,7 @@ typedef struct tandem_capture_config {
     size_t size; /**< Set by TANDEM_CAPTURE_CONFIG_INIT, so that fields can be added. */
     const tandem_rules *rules;
 
-    /** Names its saved position: use the cache's name. Captures with one name take turns. */
+    /** Names its saved position: use the cache's name. On PostgreSQL, two with one take turns. */
     const char *name;
     const char *db_url;        /**< postgresql:// or mysql://, of the primary. */
     const char *position_file; /**< For MySQL: in place of the default in docs/binlog.md. */
