@@ -135,7 +135,13 @@ class Kafka(KafkaClient, Server):
             return self._admin.list_topics(timeout=1).brokers
 
     def create(self, topic, partitions=1):
-        self._admin.create_topics([NewTopic(topic, partitions)])[topic].result(PATIENCE)
+        """A broker that has been stalled is fenced until its next heartbeats."""
+
+        def has_created():
+            future = self._admin.create_topics([NewTopic(topic, partitions)])[topic]
+            return future.exception(PATIENCE) is None
+
+        wait_until(has_created, f"Kafka does not create {topic}")
 
     def expire(self, topic):
         """Drops the first partition's messages, as retention would."""
