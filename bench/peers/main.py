@@ -66,16 +66,17 @@ def remote(arena: Arena) -> None:
 
 
 def tags(arena: Arena) -> None:
-    count = 10_000
+    count, warm_up = 10_000, 50
 
     def measure(contender: Contender, _: int) -> float:
         time.sleep(0.005)  # bentocache orders a tag and an entry by their milliseconds
         contender.run(0, 0, count, 16, loads=count)
         time.sleep(0.1)
+        contender.run(0, count, warm_up, 1, loads=0)  # or the one call would mostly wake a core
         return contender.ask("drop", 0)[0]
 
     with arena.enter(["Tandem", "bentocache", "cashews"], tag="catalog") as contenders:
-        arena.load(contenders, range(1, count + 1))
+        arena.load(contenders, [*range(1, count + 1), *[-count - 1] * warm_up])
         report("Invalidate a tag on 10,000 entries", take_turns(contenders, measure, 9), 6)
 
 
