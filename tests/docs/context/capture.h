@@ -1,0 +1,3 @@
+#include <stdlib.h>
+
+extern tandem_config config;

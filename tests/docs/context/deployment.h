@@ -1,0 +1,1 @@
+bool copy_token(void *store, char *token, size_t size);

@@ -1,0 +1,1 @@
+tandem_bytes read_row(void *db, tandem_bytes key);
