@@ -38,7 +38,10 @@ static void flush_all(void) {
     TANDEM_UNCANCELLABLE;
     uint64_t now_ms = tandem_now_ms();
     pthread_mutex_lock(&cores_lock);
-    for (tandem_core *core = cores; core; core = core->next) tandem_core_flush(core, now_ms);
+    for (tandem_core *core = cores; core; core = core->next) {
+        tandem_core_flush(core, now_ms);
+        tandem_runtime_leave(&core->runtime);
+    }
     pthread_mutex_unlock(&cores_lock);
 }
 

@@ -110,24 +110,41 @@ static void *run(void *argument) {
             sleep_until(monitor, back_off(monitor, &backoff_ms));
         if (monitor->stops) break;
         began_ms = tandem_now_ms();
+        pthread_mutex_lock(&monitor->lock);
         tandem_monitor_beat(monitor);
         tandem_presence_report(&monitor->presence, monitor->complaint);
+        pthread_mutex_unlock(&monitor->lock);
     }
-    tandem_presence_leave(&monitor->presence);
+    tandem_monitor_leave(monitor);
     return NULL;
+}
+
+/* It gives up on a heartbeat that is stuck: being listed for another minute does no harm. */
+void tandem_monitor_leave(tandem_monitor *monitor) {
+    const int64_t second_ns = 1000000000;
+    uint64_t wait_ms = monitor->engine->session.id ? monitor->topology.client->pool.timeout_ms : 0;
+    int64_t until_ns = tandem_clock_ns(CLOCK_REALTIME) + (int64_t)wait_ms * 1000000;
+    struct timespec until = {until_ns / second_ns, until_ns % second_ns};
+    if (pthread_mutex_timedlock(&monitor->lock, &until) != 0) return;
+    tandem_presence_leave(&monitor->presence);
+    pthread_mutex_unlock(&monitor->lock);
 }
 
 tandem_status tandem_monitor_init(tandem_monitor *monitor, tandem_engine *engine,
                                   tandem_client *client, tandem_bus *bus) {
     monitor->engine = engine;
     monitor->bus = bus;
+    pthread_mutex_init(&monitor->lock, NULL);
     monitor->topology.client = client;
     monitor->topology.watched_slot = tandem_slot_of(tandem_builder_bytes(&engine->channel));
     tandem_presence_init(&monitor->presence, engine, &monitor->topology);
     return tandem_bell_open(&monitor->bell);
 }
 
-void tandem_monitor_destroy(tandem_monitor *monitor) { tandem_bell_close(&monitor->bell); }
+void tandem_monitor_destroy(tandem_monitor *monitor) {
+    tandem_bell_close(&monitor->bell);
+    if (monitor->engine) pthread_mutex_destroy(&monitor->lock);
+}
 
 tandem_status tandem_monitor_start(tandem_monitor *monitor) {
     tandem_status status = tandem_spawn(&monitor->thread, "tandem-monitor", run, monitor);

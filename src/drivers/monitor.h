@@ -9,6 +9,7 @@
 typedef struct tandem_monitor {
     tandem_engine *engine;
     tandem_bus *bus;
+    pthread_mutex_t lock; /* held for each heartbeat, so that leaving comes between two */
     tandem_topology topology;
     tandem_presence presence;
     tandem_bell bell; /* ring it for an early heartbeat */
@@ -28,5 +29,8 @@ tandem_status tandem_monitor_beat(tandem_monitor *monitor);
 
 tandem_status tandem_monitor_start(tandem_monitor *monitor);
 void tandem_monitor_stop(tandem_monitor *monitor);
+
+/* Takes the instance off the roster, from any thread. The heartbeat goes on. */
+void tandem_monitor_leave(tandem_monitor *monitor);
 
 #endif

@@ -90,7 +90,7 @@ static bool primary_answers(const tandem_topology *topology) {
 
 void tandem_presence_report(tandem_presence *presence, const char *complaint) {
     bool is_well = !*complaint && presence->engine->session.id;
-    if (!primary_answers(presence->topology) ||
+    if (presence->has_left || !primary_answers(presence->topology) ||
         (tandem_now_ms() < presence->due_ms && is_well == presence->was_well))
         return;
     tandem_snapshot now = take_snapshot(presence->engine);
@@ -114,7 +114,9 @@ void tandem_presence_report(tandem_presence *presence, const char *complaint) {
 
 /* Redis runs what a connection sent before it closed. */
 void tandem_presence_leave(tandem_presence *presence) {
-    if (!presence->due_ms || !primary_answers(presence->topology)) return;
+    bool is_listed = presence->due_ms && !presence->has_left;
+    presence->has_left = true;
+    if (!is_listed || !primary_answers(presence->topology)) return;
     tandem_pool *pool = &presence->topology->client->pool;
     tandem_connection *connection = tandem_pool_take_idle(pool, presence->topology->watched);
     if (!connection) return;

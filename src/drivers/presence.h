@@ -2,7 +2,7 @@
  *
  * It reports with plain commands, so that it is listed even while it has no subscription. On
  * Cluster the roster is in the channel's slot, whose primary the heartbeat has just reached.
- * Threads: the monitor's. */
+ * Threads: any, under the monitor's lock. */
 #ifndef TANDEM_DRIVERS_PRESENCE_H
 #define TANDEM_DRIVERS_PRESENCE_H
 
@@ -19,7 +19,7 @@ typedef struct tandem_presence {
     tandem_topology *topology;
     char id[TANDEM_DECIMAL_SIZE + 1];
     uint64_t began_ms, due_ms; /* nothing has been reported while `due_ms` is 0 */
-    bool was_well;
+    bool was_well, has_left;
     tandem_snapshot older, newer; /* the window of recent activity starts at `older` */
 } tandem_presence;
 
@@ -30,7 +30,7 @@ void tandem_presence_init(tandem_presence *presence, tandem_engine *engine,
  */
 void tandem_presence_report(tandem_presence *presence, const char *complaint);
 
-/* Takes the instance off the roster, if that needs no wait. */
+/* Reports no more, and takes the instance off the roster if that needs no wait. */
 void tandem_presence_leave(tandem_presence *presence);
 
 /* Adds the key of an instance's report to the batch's last command; for no `id`, the roster's. */

@@ -113,6 +113,11 @@ void tandem_runtime_stop(tandem_runtime *runtime) {
     if (runtime->workers) destroy_workers(runtime, runtime->workers);
 }
 
+void tandem_runtime_leave(tandem_runtime *runtime) {
+    tandem_workers *workers = runtime->workers;
+    if (workers && runtime->has_client) tandem_monitor_leave(&workers->monitor);
+}
+
 static void abandon_workers(tandem_runtime *runtime) {
     tandem_workers *workers = atomic_exchange(&runtime->workers, NULL);
     pthread_mutex_init(&runtime->start_lock, NULL);

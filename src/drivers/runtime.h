@@ -34,6 +34,10 @@ void tandem_runtime_at_fork(tandem_runtime *runtime, tandem_fork_phase phase);
 tandem_status tandem_runtime_start(tandem_runtime *runtime, bool strict);
 void tandem_runtime_stop(tandem_runtime *runtime);
 
+/* For a process that exits with its cache open, which `tandem top` would otherwise take for dead.
+ */
+void tandem_runtime_leave(tandem_runtime *runtime);
+
 /* Starts the threads if this is a child that has none yet. One that cannot still reads and
  * invalidates, and tries again next time. */
 static inline void tandem_runtime_prepare(tandem_runtime *runtime) {
