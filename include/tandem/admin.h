@@ -21,7 +21,7 @@ extern "C" {
 typedef struct tandem_admin tandem_admin;
 
 /** Does no I/O. `config` needs a redis_url. Where it leaves `failover`, `schema` and `ttl_ms` at
- * their defaults, those of the running instances are used. */
+ * their defaults, those of the instance that reads most are used. */
 TANDEM_API tandem_status tandem_admin_open(const tandem_config *config, tandem_admin **admin);
 
 /** NULL is ignored. */
@@ -144,12 +144,10 @@ typedef struct tandem_reading {
 
 typedef enum tandem_health {
     TANDEM_HEALTH_GOOD,
-    TANDEM_HEALTH_DEGRADED, /**< Its heartbeat fails, a breaker is open, or its queue is not empty.
-                             */
+    TANDEM_HEALTH_DEGRADED,     /**< A failing heartbeat, an open breaker or a queue. */
     TANDEM_HEALTH_UNSUBSCRIBED, /**< Its L1 keeps a value for only max_staleness_ms. */
     TANDEM_HEALTH_SILENT,       /**< It stopped reporting: dead, paused, or cut off from Redis. */
-    TANDEM_HEALTH_UNKNOWN /**< Its report is in a newer format, and only `id` and `age_ms` are set.
-                           */
+    TANDEM_HEALTH_UNKNOWN       /**< A newer format: only `id` and `age_ms` are set. */
 } tandem_health;
 
 /** What an instance last reported. Any text may be empty. */
@@ -170,7 +168,7 @@ typedef struct tandem_roster {
     size_t count;
 } tandem_roster;
 
-/** Lists the instances that have reported in the last minute, and have not been closed. Each
+/** Lists the instances that have reported in the last minute, and have not closed or exited. Each
  * reports every 2 s or so. Free `*roster` with tandem_roster_free(). */
 TANDEM_API tandem_status tandem_admin_roster(tandem_admin *admin, tandem_roster **roster);
 TANDEM_API void tandem_roster_free(tandem_roster *roster);
@@ -178,6 +176,9 @@ TANDEM_API void tandem_roster_free(tandem_roster *roster);
 /** The statistic of that name; all zeros if the instance has none. */
 TANDEM_API tandem_reading tandem_instance_reading(const tandem_instance *instance,
                                                   const char *name);
+
+/** Its hits of every kind and its misses, added up. */
+TANDEM_API tandem_reading tandem_instance_reads(const tandem_instance *instance);
 
 /* ---- Checking the deployment ---- */
 

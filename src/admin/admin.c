@@ -5,6 +5,7 @@
 #include "redis/slots.h"
 
 enum { RECHECK_MS = 250 }; /* an instance's usual heartbeat */
+enum { MOST_CONSULTED = 64 };
 
 tandem_status tandem_admin_open(const tandem_config *config, tandem_admin **admin) {
     if (!admin) return tandem_check_pointer(admin, "admin");
@@ -38,20 +39,32 @@ void tandem_admin_close(tandem_admin *admin) {
 
 tandem_cache *tandem_admin_cache(tandem_admin *admin) { return admin ? admin->cache : NULL; }
 
+/* A worker or a script that only invalidates need not have the readers' settings. Nor need an old
+ * release that has stopped serving. */
+static bool speaks_before(const tandem_instance *a, const tandem_instance *b) {
+    bool is_silent = a->health >= TANDEM_HEALTH_SILENT;
+    if (is_silent != (b->health >= TANDEM_HEALTH_SILENT)) return !is_silent;
+    uint64_t recent = tandem_instance_reads(a).recent, others = tandem_instance_reads(b).recent;
+    if (recent != others) return recent > others;
+    return tandem_instance_reads(a).value > tandem_instance_reads(b).value;
+}
+
 /* With other settings than theirs, a value set here would be a miss to the instances; and after a
  * failover, "drop" here would take from them what they meant to keep. */
 static void adopt_settings(tandem_admin *admin) {
     const tandem_config usual = TANDEM_CONFIG_INIT;
     tandem_settings *settings = &admin->engine->settings;
     tandem_roster *roster;
-    admin->has_settings = tandem_roster_read(admin, 1, &roster) == TANDEM_OK;
+    admin->has_settings = tandem_roster_read(admin, MOST_CONSULTED, &roster) == TANDEM_OK;
     if (admin->has_settings && roster->count) {
-        const tandem_instance *latest = roster->instances[0];
-        settings->keep_across_failover |= !strcmp(latest->failover, "keep");
+        const tandem_instance *busiest = roster->instances[0];
+        for (size_t i = 1; i < roster->count; i++)
+            if (speaks_before(roster->instances[i], busiest)) busiest = roster->instances[i];
+        settings->keep_across_failover |= !strcmp(busiest->failover, "keep");
         admin->client->pool.keep_across_failover = settings->keep_across_failover;
-        if (!settings->schema) settings->schema = (uint32_t)latest->schema;
-        if (settings->ttl_ms == (uint64_t)usual.ttl_ms && latest->ttl_ms > 0)
-            settings->ttl_ms = (uint64_t)latest->ttl_ms;
+        if (!settings->schema) settings->schema = (uint32_t)busiest->schema;
+        if (settings->ttl_ms == (uint64_t)usual.ttl_ms && busiest->ttl_ms > 0)
+            settings->ttl_ms = (uint64_t)busiest->ttl_ms;
     }
     tandem_roster_free(roster);
 }

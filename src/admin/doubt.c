@@ -14,6 +14,16 @@ typedef struct census {
     bool has_own; /* an instance that has yet to report is subscribed */
 } census;
 
+/* Undoes tandem_wire_prefix(), to give the name as a user types it. */
+static void add_name(tandem_builder *out, const char *at, const char *end) {
+    while (at < end) {
+        bool is_escape = *at == '%' && end - at > 2;
+        long byte = is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+        tandem_builder_add_char(out, (char)byte);
+        at += is_escape ? 3 : 1;
+    }
+}
+
 static void take_channel(const tandem_admin *admin, const char *channel, census *found) {
     const char *infix = strstr(channel, INFIX);
     bool is_own = !strcmp(channel, admin->engine->channel.buffer.data);
@@ -25,7 +35,7 @@ static void take_channel(const tandem_admin *admin, const char *channel, census 
         tandem_builder_add(out, tandem_str("and more"));
         return;
     }
-    tandem_builder_add(out, (tandem_bytes){channel, (size_t)(infix - channel)});
+    add_name(out, channel, infix);
     const char *database = infix + strlen(INFIX);
     if (strtoul(database, NULL, 10) == admin->engine->settings.database) return;
     tandem_builder_add(out, tandem_str(" in database "));

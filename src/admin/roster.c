@@ -61,6 +61,18 @@ tandem_reading tandem_instance_reading(const tandem_instance *instance, const ch
     return (tandem_reading){.name = ""};
 }
 
+tandem_reading tandem_instance_reads(const tandem_instance *instance) {
+    static const char *const kinds[] = {"local_hits", "redis_hits", "shared_hits", "filtered",
+                                        "misses"};
+    tandem_reading reads = {.name = "reads", .is_counter = true};
+    for (size_t i = 0; i < TANDEM_COUNT(kinds); i++) {
+        tandem_reading part = tandem_instance_reading(instance, kinds[i]);
+        reads.value += part.value;
+        reads.recent += part.recent;
+    }
+    return reads;
+}
+
 static tandem_health health_of(const tandem_instance *instance) {
     if (instance->age_ms > SILENT_AFTER_MS) return TANDEM_HEALTH_SILENT;
     if (!tandem_instance_reading(instance, "subscribed").value) return TANDEM_HEALTH_UNSUBSCRIBED;

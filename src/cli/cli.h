@@ -2,6 +2,7 @@
 #ifndef TANDEM_CLI_CLI_H
 #define TANDEM_CLI_CLI_H
 
+#include "lab/wording.h"
 #include "lab/workload.h"
 
 enum { CLI_FAILED = 1, CLI_BAD_USAGE = 2 };
@@ -53,13 +54,16 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv);
 /* Prints one line on standard error, with no control characters, and returns `code`. */
 int cli_fail(int code, const char *format, ...) TANDEM_PRINTF(2, 3);
 
+/* An argument for a message, in quotes, without the part that could be a password. */
+tandem_text cli_quote(const char *argument);
+
 typedef struct cli_command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
 } cli_command;
 
-/* Runs the command that `argv[1]` names, or lists them. `program` is "tandem" or "tandem WORD". */
+/* Runs the command that `argv` names, or lists them. `program` is "tandem" or "tandem WORD". */
 int cli_dispatch(const char *program, const cli_command *commands, size_t count, int argc,
                  char **argv);
 

@@ -11,9 +11,25 @@ static int print_usage(FILE *out, const char *program, const cli_command *comman
     return out == stdout ? 0 : CLI_BAD_USAGE;
 }
 
+/* Turns `--url U get K` into `get --url U K`, and `help get` into `get --help`. */
+static void bring_command_forward(int argc, char **argv) {
+    if (!strcmp(argv[1], "help")) argv[1] = "--help";
+    int at = 1;
+    while (at < argc && argv[at][0] == '-') {
+        bool is_whole =
+            strchr(argv[at], '=') || !strcmp(argv[at], "--json") || !strcmp(argv[at], "--help");
+        at += is_whole ? 1 : 2;
+    }
+    if (at >= argc) return;
+    char *command = argv[at];
+    for (; at > 1; at--) argv[at] = argv[at - 1];
+    argv[1] = command;
+}
+
 int cli_dispatch(const char *program, const cli_command *commands, size_t count, int argc,
                  char **argv) {
     if (argc < 2) return print_usage(stderr, program, commands, count);
+    bring_command_forward(argc, argv);
     const char *name = argv[1];
     for (size_t i = 0; i < count; i++) {
         if (strcmp(commands[i].name, name) != 0) continue;
@@ -25,7 +41,8 @@ int cli_dispatch(const char *program, const cli_command *commands, size_t count,
         argv[1] = (char *)name;
         return code;
     }
-    if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help"))
+    if (!strcmp(name, "--help") || !strcmp(name, "-h"))
         return print_usage(stdout, program, commands, count);
-    return cli_fail(CLI_BAD_USAGE, "unknown command '%s'; see %s --help", name, program);
+    return cli_fail(CLI_BAD_USAGE, "unknown command %s; see %s --help", cli_quote(name).text,
+                    program);
 }

@@ -185,6 +185,8 @@ static int present_explanation(const cli_operator *self, tandem_bytes key,
                                const tandem_explanation *told) {
     if (self->json) return cli_print_json(explanation_json(key, told));
     print_explanation(told);
+    if (told->state == TANDEM_KEY_ABSENT && !self->within.count)
+        puts("\nFor a key in a namespace, give --within.");
     return 0;
 }
 

@@ -2,18 +2,17 @@
 #include "cli/lines.h"
 #include "cli/operator.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const char invalidate_usage[] =
     "Usage: tandem invalidate [KEY...] [OPTION...]\n"
-    "Invalidates keys, tags and namespaces, in Redis and on every instance. A name of - stands "
-    "for\n"
-    "standard input, one name a line. With no names, each line of it is `key K`, `tag T` or\n"
+    "Invalidates keys, tags and namespaces, in Redis and on every instance. A name of - stands\n"
+    "for standard input, one name a line. With no names, each line of it is `key K`, `tag T` or\n"
     "`namespace N`.\n\n"
-    "Example: tandem invalidate --key user:1 --tag team:8 --url redis://127.0.0.1:6379 --name "
-    "shop\n"
+    "Example: tandem invalidate --key user:1 --tag team:8 --url redis://localhost --name shop\n"
     "         tandem invalidate --key - <keys.txt\n"
     "Exit codes: 0 all acknowledged, 1 failed, 2 bad usage or input, 3 not acknowledged.\n\n";
 
@@ -58,19 +57,27 @@ static int skip(order *self, const char *reason) {
     return cli_fail(0, "line %" PRIu64 ": %s", self->lines.number, reason);
 }
 
-static int add(order *self, size_t kind, char *text, size_t size) {
-    tandem_bytes name;
-    if (!cli_unescape(&self->base, text, size, &name)) return skip(self, CLI_BAD_ESCAPE);
-    if (name.size > TANDEM_MAX_KEY_SIZE) return skip(self, "a name is 4096 bytes at most");
+static int add_target(order *self, size_t kind, tandem_bytes name) {
     self->targets[self->count++] = (tandem_target){.kind = (tandem_target_kind)kind, .name = name};
     return self->count == BATCH ? send_batch(self) : 0;
 }
 
+/* Spaces around a line's name may or may not be part of it. One miss too many is the safe error. */
+static int add(order *self, size_t kind, char *text, size_t size) {
+    tandem_bytes name;
+    if (!cli_unescape(&self->base, text, size, &name)) return skip(self, CLI_BAD_ESCAPE);
+    if (name.size > TANDEM_MAX_KEY_SIZE) return skip(self, "a name is 4096 bytes at most");
+    int code = add_target(self, kind, name);
+    bool is_padded = self->lines.number && cli_trim(name).size < name.size;
+    return !code && is_padded ? add_target(self, kind, cli_trim(name)) : code;
+}
+
 static int add_line(order *self, char *line, size_t size) {
+    for (; isblank((unsigned char)*line); size--) line++;
     for (size_t kind = 0; kind < KINDS; kind++) {
         size_t length = strlen(kinds[kind]);
         if (size > length && !memcmp(line, kinds[kind], length) &&
-            (line[length] == ' ' || line[length] == '\t'))
+            isblank((unsigned char)line[length]))
             return add(self, kind, line + length + 1, size - length - 1);
     }
     return skip(self, "expected `key K`, `tag T` or `namespace N`; for bare keys give --key -");

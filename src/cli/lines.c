@@ -1,5 +1,6 @@
 #include "cli/lines.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -27,20 +28,39 @@ int cli_lines_read(cli_lines *lines) {
     return 0;
 }
 
+tandem_bytes cli_trim(tandem_bytes text) {
+    const unsigned char *first = text.data, *end = first + text.size;
+    while (first < end && isblank(*first)) first++;
+    while (first < end && isblank(end[-1])) end--;
+    return (tandem_bytes){first, (size_t)(end - first)};
+}
+
+/* A lone CR ends a line only in input that has no LF. In any other it is part of a name. */
+static const char *end_of_line(cli_lines *lines) {
+    const char *line = lines->buffer + lines->start;
+    const char *end = memchr(line, '\n', lines->end - lines->start);
+    lines->has_line_feeds |= end != NULL;
+    bool has_seen_enough = lines->has_ended || lines->end == sizeof lines->buffer;
+    return lines->has_line_feeds || !has_seen_enough
+               ? end
+               : memchr(line, '\r', lines->end - lines->start);
+}
+
 char *cli_lines_next(cli_lines *lines, size_t *size) {
     static const char mark[] = "\xef\xbb\xbf";
     while (lines->start < lines->end) {
         char *line = lines->buffer + lines->start;
-        const char *end = memchr(line, '\n', lines->end - lines->start);
+        const char *end = end_of_line(lines);
         if (!end && !lines->has_ended) break;
         *size = end ? (size_t)(end - line) : lines->end - lines->start;
         lines->start += *size + (end != NULL);
-        if (++lines->number == 1 && starts_with(line, *size, mark)) {
+        lines->number++;
+        if (starts_with(line, *size, mark)) { /* on any line, since files get joined */
             line += strlen(mark);
             *size -= strlen(mark);
         }
         if (*size && line[*size - 1] == '\r') --*size;
-        if (*size) return line;
+        if (cli_trim((tandem_bytes){line, *size}).size) return line;
     }
     return NULL;
 }

@@ -12,15 +12,18 @@ typedef struct cli_lines {
     char buffer[CLI_LINES_SIZE];
     size_t start, end; /* of what has not been given yet */
     uint64_t number;   /* of the last line given */
-    bool has_ended;
+    bool has_ended, has_line_feeds;
 } cli_lines;
 
 /* Waits for more. That moves the lines given so far. Returns an exit code, having said what failed.
  */
 int cli_lines_read(cli_lines *lines);
 
-/* The next line that has been read and is not empty, without its LF or CRLF or the input's byte
- * order mark. NULL if there is none. */
+/* The next line that has been read and is not blank, without its LF, CRLF or CR or a byte order
+ * mark. NULL if there is none. */
 char *cli_lines_next(cli_lines *lines, size_t *size);
+
+/* Without the spaces and tabs around it. */
+tandem_bytes cli_trim(tandem_bytes text);
 
 #endif

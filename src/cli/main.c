@@ -1,6 +1,8 @@
 #include "cli/cli.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const cli_command commands[] = {
     {"get", cli_get, "Print the value that Redis has for a key"},
@@ -26,7 +28,16 @@ static int run(int argc, char **argv) {
     return cli_dispatch("tandem", commands, TANDEM_COUNT(commands), argc, argv);
 }
 
+/* Or a connection would take the number of one that is closed, and be sent what is printed. They
+ * are opened the wrong way round, so that using one still fails. */
+static void occupy_standard_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            (void)open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv) {
+    occupy_standard_streams();
     int code = run(argc, argv);
     if (fflush(stdout) || ferror(stdout)) return cli_fail(CLI_FAILED, "writing the output: %m");
     return code;

@@ -89,10 +89,7 @@ bool cli_is_stopped(void) { return is_stopped; }
 
 void cli_doubt(const cli_operator *self) {
     const char *doubt = tandem_admin_doubt(self->admin);
-    if (!doubt) return;
-    fputs("tandem: ", stderr);
-    cli_print_bytes(stderr, tandem_str(doubt));
-    fputc('\n', stderr);
+    if (doubt) cli_fail(0, "%s", doubt);
 }
 
 static const char *const kinds[] = {[TANDEM_TARGET_KEY] = "key",

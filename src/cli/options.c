@@ -83,14 +83,11 @@ const char *cli_percent(const char *text, void *target) {
     return share <= 1 ? NULL : "a percentage from 0 to 100";
 }
 
-int cli_fail(int code, const char *format, ...) {
-    char line[TANDEM_MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    tandem_format_line(line, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "tandem: %s\n", line);
-    return code;
+tandem_text cli_quote(const char *argument) {
+    size_t size = *argument == '-' ? strcspn(argument, "=") : strlen(argument);
+    const char *url = strstr(argument, "://");
+    if (url) size = tandem_min(size, (size_t)(url - argument) + strlen("://"));
+    return tandem_say("'%.*s%s'", (int)size, argument, argument[size] ? "..." : "");
 }
 
 static int print_help(const cli_syntax *syntax) {
@@ -115,13 +112,17 @@ static int take_option(const cli_syntax *syntax, int code, char **argv) {
     if (code == ':') return cli_fail(CLI_BAD_USAGE, "%s needs a value", given);
     if (code < FIRST_OPTION) {
         char letter[] = {'-', (char)optopt, '\0'};
-        return cli_fail(CLI_BAD_USAGE, "unknown option '%s'; see tandem %s --help",
-                        optopt && optopt < FIRST_OPTION ? letter : given, argv[0]);
+        bool is_letter = optopt && optopt < FIRST_OPTION;
+        return cli_fail(CLI_BAD_USAGE, "unknown option %s; %ssee tandem %s --help",
+                        cli_quote(is_letter ? letter : given).text,
+                        is_letter ? "put -- before an operand that starts with -, or " : "",
+                        argv[0]);
     }
     const cli_option *option = &syntax->options[code - FIRST_OPTION];
     const char *expected = option->parse(optarg, option->target);
     if (!expected) return -1;
-    return cli_fail(CLI_BAD_USAGE, "--%s takes %s, not '%s'", option->name, expected, optarg);
+    return cli_fail(CLI_BAD_USAGE, "--%s takes %s, not %s", option->name, expected,
+                    cli_quote(optarg).text);
 }
 
 /* NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started */

@@ -15,20 +15,44 @@ static bool is_readable(unsigned long code) {
     return code <= 0x10ffff;
 }
 
-void cli_print_bytes(FILE *out, tandem_bytes bytes) {
+/* How many of the first bytes are readable, up to the first that is `special`. */
+static size_t readable_size(tandem_bytes bytes, int special) {
+    const unsigned char *first = bytes.data;
+    size_t size = 0;
+    while (size < bytes.size && first[size] != special) {
+        unsigned long code = 0;
+        int width = UTF8_getc(first + size, (int)tandem_min(bytes.size - size, 4), &code);
+        if (width <= 0 || !is_readable(code)) break;
+        size += (size_t)width;
+    }
+    return size;
+}
+
+static void print_readably(FILE *out, tandem_bytes bytes, int special) {
     while (bytes.size) {
         const unsigned char *at = bytes.data;
-        unsigned long code = 0;
-        int width = UTF8_getc(at, (int)tandem_min(bytes.size, 4), &code);
-        bool is_plain = width > 0 && is_readable(code);
-        size_t size = is_plain ? (size_t)width : 1;
-        if (*at == '\\') fputc('\\', out);
-        if (is_plain)
+        size_t size = readable_size(bytes, special);
+        if (size)
             fwrite(at, 1, size, out);
         else
-            fprintf(out, "\\x%02x", *at);
-        bytes = tandem_bytes_after(bytes, size);
+            fprintf(out, *at == special ? "\\%c" : "\\x%02x", *at);
+        bytes = tandem_bytes_after(bytes, size ? size : 1);
     }
+}
+
+void cli_print_bytes(FILE *out, tandem_bytes bytes) { print_readably(out, bytes, '\\'); }
+
+int cli_fail(int code, const char *format, ...) {
+    char line[TANDEM_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    tandem_format_line(line, format, arguments);
+    va_end(arguments);
+    char shown[sizeof line * sizeof "\\xNN"] = "";
+    FILE *out = fmemopen(shown, sizeof shown, "w");
+    if (out) print_readably(out, tandem_str(line), EOF);
+    fprintf(stderr, "tandem: %s\n", out && !fclose(out) ? shown : line);
+    return code;
 }
 
 json_t *cli_json_bytes(tandem_bytes bytes) {

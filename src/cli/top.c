@@ -10,11 +10,9 @@
 
 static const char usage[] =
     "Usage: tandem top [OPTION...]\n"
-    "Lists the cache's instances, the unhealthy first. Rates and ratios are of the last 10 to 20 "
-    "s;\n"
-    "an idle instance's ratios are of its whole life. On a terminal it refreshes until "
-    "interrupted.\n"
-    "--json has every statistic.\n\n"
+    "Lists the cache's instances, the unhealthy first. Rates and ratios are of the last 10 to\n"
+    "20 s; an idle instance's ratios are of its whole life. On a terminal it refreshes until\n"
+    "interrupted. --json has every statistic.\n\n"
     "Example: tandem top --url redis://127.0.0.1:6379 --name shop\n"
     "Exit codes: 0 listed, 1 failed, 2 bad usage, 3 Redis is unreachable.\n\n";
 
@@ -36,20 +34,13 @@ static double stat_of(const tandem_instance *instance, const char *name, bool re
     return (double)(recent ? reading.recent : reading.value);
 }
 
-static double reads_of(const tandem_instance *instance, bool recent) {
-    static const char *const kinds[] = {"local_hits", "redis_hits", "shared_hits", "filtered",
-                                        "misses"};
-    double reads = 0;
-    for (size_t i = 0; i < TANDEM_COUNT(kinds); i++) reads += stat_of(instance, kinds[i], recent);
-    return reads;
-}
-
 static traffic traffic_of(const tandem_instance *instance) {
     double seconds = instance->window_ms ? (double)instance->window_ms / 1000 : 1;
-    traffic seen = {reads_of(instance, true) / seconds, stat_of(instance, "loads", true) / seconds,
-                    -1, -1, -1};
-    bool recent = seen.reads_per_second > 0;
-    double reads = reads_of(instance, recent);
+    tandem_reading all = tandem_instance_reads(instance);
+    traffic seen = {(double)all.recent / seconds, stat_of(instance, "loads", true) / seconds, -1,
+                    -1, -1};
+    bool recent = all.recent > 0;
+    double reads = (double)(recent ? all.recent : all.value);
     if (reads < 1) return seen;
     seen.hit = 1 - stat_of(instance, "misses", recent) / reads;
     seen.l1 = stat_of(instance, "local_hits", recent) / reads;

@@ -2,11 +2,13 @@
 #include "base/clock.h"
 #include "cli/operator.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 static const char usage[] =
     "Usage: tandem watch [OPTION...]\n"
-    "Prints each invalidation as it is announced, with its sender, until interrupted. It says "
-    "when\n"
-    "it has lost its subscription and may have missed some, and subscribes again.\n\n"
+    "Prints each invalidation as it is announced, with its sender, until interrupted. It says\n"
+    "when it has lost its subscription and may have missed some, and subscribes again.\n\n"
     "Example: tandem watch --url redis://127.0.0.1:6379 --name shop | grep user:1\n"
     "Exit codes: 0 stopped, 1 failed, 2 bad usage, 3 Redis is unreachable at the start.\n\n";
 
@@ -76,6 +78,9 @@ static json_t *notice_json(const tandem_notice *notice) {
     return failed ? NULL : object;
 }
 
+/* As after `| grep -m1 KEY`. On a quiet channel no write would show it. */
+static bool reader_has_gone(void) { return poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) > 0; }
+
 /* Output is flushed only when there is a pause, so that it keeps up with a flood. */
 static int watch(const cli_operator *self, uint64_t count, uint64_t duration_ms) {
     int code = cli_exit_code(tandem_admin_connect(self->admin));
@@ -87,6 +92,7 @@ static int watch(const cli_operator *self, uint64_t count, uint64_t duration_ms)
         wait_ms = status == TANDEM_MISS ? NOTICE_A_STOP_MS : 0;
         if (status == TANDEM_MISS) {
             if (fflush(stdout) || ferror(stdout)) return CLI_FAILED;
+            if (reader_has_gone()) break;
             continue;
         }
         if (status != TANDEM_OK) return cli_exit_code(status);

@@ -59,6 +59,7 @@ int main(int argc, char **argv) {
         ALONE(a_forked_child_signs_as_itself),
         ALONE(watch_says_when_it_may_have_missed_some),
         ALONE(the_roster_has_each_open_instance),
+        ALONE(a_process_that_exits_leaves_the_roster),
         ALONE(the_roster_shows_an_instance_that_cannot_subscribe),
         ALONE(the_roster_shows_the_silent_and_the_newer_and_forgets_the_old),
         ALONE(a_mistyped_name_or_database_is_doubted),

@@ -32,7 +32,7 @@ test_case watch_gives_each_invalidation_once_with_its_sender, a_forked_child_sig
     watch_says_when_it_may_have_missed_some, watch_follows_a_failover,
     the_roster_has_each_open_instance, the_roster_shows_an_instance_that_cannot_subscribe,
     the_roster_shows_the_silent_and_the_newer_and_forgets_the_old,
-    a_mistyped_name_or_database_is_doubted;
+    a_process_that_exits_leaves_the_roster, a_mistyped_name_or_database_is_doubted;
 
 /* doctor_cases.c */
 test_case the_doctor_finds_nothing_broken_and_harms_nothing, the_doctor_advises_on_settings,

@@ -119,6 +119,20 @@ void the_roster_has_each_open_instance(void **state) {
     assert_null(tandem_admin_doubt(admin));
 }
 
+static void exit_once_listed(fixture *f) {
+    open_cache(f);
+    assert_eventually(server_run(f->redis, "EXISTS shop:@i"));
+    exit(0); /* NOLINT(concurrency-mt-unsafe): that is the point */
+}
+
+void a_process_that_exits_leaves_the_roster(void **state) {
+    fixture *f = *state;
+    f->config.max_staleness_ms = SHORT_MS;
+    (void)fflush(NULL);
+    assert_int_equal(status_of_child(f, start_child(f, exit_once_listed)), 0);
+    assert_eventually(!server_run(f->redis, "EXISTS shop:@i"));
+}
+
 /* Redis is also full, and the roster's key holds something else. */
 void the_roster_shows_an_instance_that_cannot_subscribe(void **state) {
     fixture *f = *state;
@@ -159,14 +173,15 @@ void the_roster_shows_the_silent_and_the_newer_and_forgets_the_old(void **state)
 
 void a_mistyped_name_or_database_is_doubted(void **state) {
     fixture *f = *state;
+    f->config.name = "my shop";
     open_cache(f);
     f->config.name = "shpo";
     open_admin(f, NULL);
     assert_string_equal(
         tandem_admin_doubt(admin),
-        "no instance of the cache 'shpo' is running on this Redis; these are: shop");
-    f->config.name = "shop";
+        "no instance of the cache 'shpo' is running on this Redis; these are: my shop");
+    f->config.name = "my shop";
     use_url(f, "%s/3", f->redis->url);
     open_admin(f, NULL);
-    assert_non_null(strstr(tandem_admin_doubt(admin), "these are: shop in database 0"));
+    assert_non_null(strstr(tandem_admin_doubt(admin), "these are: my shop in database 0"));
 }

@@ -40,9 +40,28 @@ test_each_has_help_and_needs_a_redis() {
     done
     refuses 2 --name get k --name ''
     refuses 2 --within clear lists
+    [[ $("$tandem" help get) == 'Usage: tandem get '* ]] || fail 'help get'
+    TANDEM_NAME='' says 4 '.key == "k"' --name shop --timeout=9s get k
     says 3 '.acknowledged == false' invalidate k --url "unix://$work/none"
     says 1 '.checks[0].verdict == "broken"' doctor --url "unix://$work/none"
     says 0 '.ok and any(.checks[]; .verdict == "advice")' doctor
+}
+
+test_a_mistyped_argument_shows_no_password_or_control() {
+    local url=redis://:secret@host
+    refuses 2 "option '--ulr...';" get k "--ulr=$url"
+    refuses 2 "command '--url...';" "--url=$url"
+    refuses 2 "command 'redis://...';" "$url" get k
+    refuses 2 "not '--url...'" get k --timeout "--url=$url"
+    refuses 2 "'\\x9b\\xe2\\x80\\xae'" $'\x9b\xe2\x80\xae'
+    refuses 2 'put -- before' set k -5
+}
+
+test_a_closed_output_is_not_mistaken_for_redis() {
+    says 0 .stored set orders $'SET obeyed 1\r\n'
+    if "$tandem" top >&- 2>err || "$tandem" get orders >&- 2>err; then fail 'it did not fail'; fi
+    [[ $(redis exists obeyed) == 0 ]] || fail 'the value was sent to Redis'
+    timeout 60 "$tandem" watch 2>err | grep -q subscribed
 }
 
 test_any_bytes_go_in_and_come_out() {
@@ -84,6 +103,10 @@ test_input_may_be_untidy_or_long() {
     says 0 true get c --within in
     says 0 '.invalidated == 12001' invalidate --within in --key - < <(seq 100000 111999 && echo c)
     says 4 true get c --within in
+    for key in a 'a ' b c $'d\re'; do says 0 .stored set "$key" x; done
+    says 0 true invalidate < <(printf ' key  c\t\n \nkey d\re\n')
+    says 0 true invalidate --key - < <(printf 'a \r' && seq 20000 | tr '\n' '\r' && printf b)
+    for key in a 'a ' b c $'d\re'; do says 4 true get "$key"; done
     refuses 2 UTF-16 invalidate --key - < <(printf '\xff\xfea\0')
     refuses 2 'too long' invalidate --key - < <(head -c 70000 /dev/zero)
     refuses 2 'say what' invalidate
@@ -125,11 +148,25 @@ test_watch_sees_a_slow_pipe() {
         and (.sender | test(":[0-9]+$"))' seen >/dev/null || fail "$(<seen)"
 }
 
+# report ID MS_AGO LINE...: of an instance.
+report() {
+    redis zadd shop:@i "$(($(date +%s%3N) - $2))" "$1" >/dev/null
+    printf '%s\n' TI1 "${@:3}" | redis -x set "shop:@i:$1" >/dev/null
+}
+
+test_settings_come_from_the_instance_that_reads() {
+    report dead 30000 process:a:1 schema:1 +misses:9000,900
+    report old 0 process:b:1 schema:2 +misses:900,0
+    report serving 0 process:c:1 schema:3 +misses:9,9
+    report worker -1000 process:d:1 schema:0
+    says 0 '.read_schema == 3' explain k
+    redis del shop:@i >/dev/null
+}
+
 test_top_shows_a_report() {
     says 0 '.instances == []' top
-    redis zadd shop:@i "$(date +%s)000" id >/dev/null
-    printf '%s\n' TI1 $'process:web\e:7' window_ms:2000 +local_hits:900,6 +redis_hits:50,3 \
-        +misses:50,1 =subscribed:0 complaint:refused | redis -x set shop:@i:id >/dev/null
+    report id 0 $'process:web\e:7' window_ms:2000 +local_hits:900,6 +redis_hits:50,3 \
+        +misses:50,1 =subscribed:0 complaint:refused
     says 0 '.instances[0] | .hit_ratio == 0.9 and .l1_hit_ratio == 0.6 and .reads_per_second == 5
         and .stats.local_hits == 900' top
     "$tandem" top >out
