@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # Part of ./dev: what each job needs, by Debian's package names, and how to get it.
 
-library_packages=(gcc libc6-dev cmake ninja-build pkg-config
-    libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev
-    libarchive-dev libcsv-dev libjansson-dev # from this line on, for the command and the feeds
+core_packages=(gcc libc6-dev cmake ninja-build pkg-config
+    libhiredis-dev liburiparser-dev libssl-dev libxxhash-dev uthash-dev)
+# With the command and the feeds.
+library_packages=("${core_packages[@]}" libarchive-dev libcsv-dev libjansson-dev
     libpq-dev libmariadb-dev libsqlite3-dev librdkafka-dev librabbitmq-dev libcurl4-openssl-dev
     libmicrohttpd-dev libyaml-dev zlib1g-dev libzstd-dev)
 demo_packages=(libsqlite3-dev libarchive-dev)

@@ -7,7 +7,8 @@ endif()
 enable_language(CXX)
 find_package(Python 3.11 COMPONENTS Interpreter REQUIRED)
 set(environment
-    "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}" "TANDEM_BUILD=${PROJECT_BINARY_DIR}"
+    "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}" "CMAKE=${CMAKE_COMMAND}"
+    "TANDEM_BUILD=${PROJECT_BINARY_DIR}"
     "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/feeds:${PROJECT_BINARY_DIR}/bindings/python")
 if(TARGET tandem_node)
     list(APPEND environment "TANDEMCACHE_ADDON=$<TARGET_FILE:tandem_node>")

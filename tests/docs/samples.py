@@ -1,5 +1,6 @@
 """The blocks of code in README.md and docs/."""
 
+import os
 import re
 import subprocess
 import textwrap
@@ -12,6 +13,7 @@ from markdown_it import MarkdownIt
 from processes import PATIENCE
 
 ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ["TANDEM_BUILD"])
 CONTEXT = Path(__file__).parent / "context"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LOCAL_REDIS = "redis://127.0.0.1:6379"
@@ -55,6 +57,10 @@ def _samples_of(page):
 
 
 SAMPLES = [sample for page in PAGES for sample in _samples_of(page)]
+
+
+def named(name, language):
+    return next(sample for sample in SAMPLES if (sample.name, sample.language) == (name, language))
 
 
 def each(*languages, where=lambda sample: True):

@@ -6,16 +6,14 @@ import lzma
 import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 import shell
 from processes import tandem
-from samples import ROOT, SAMPLES, each, run
+from samples import BUILD, ROOT, each, named, run
 
 from tandemcache import Cache
 
-BUILD = Path(os.environ["TANDEM_BUILD"])
 # What ./dev hands its other options to.
 DEV_PROGRAMS = {
     "demo": [BUILD / "examples/shop/tandem-demo"],
@@ -41,14 +39,15 @@ def options_in(words):
 
 
 def check_tandem(words):
-    """Returns the subcommand. Options must be spelled in full, though the parser takes less."""
+    """Options must be spelled in full, though the parser takes less."""
     command, rest = [BUILD / "bin/tandem"], words[1:]
-    while " COMMAND " in help_of(*command).partition("\n")[0] and rest and rest[0].islower():
-        if rest[0].startswith("-"):
-            break
+    while (
+        " COMMAND " in help_of(*command).partition("\n")[0]
+        and rest
+        and re.fullmatch("[a-z]+", rest[0])
+    ):
         command.append(rest.pop(0))
     assert options_in(rest) <= options_in([help_of(*command), "--help"])
-    return command[1:]
 
 
 def check_dev(words):
@@ -78,7 +77,8 @@ def test_commands_and_options_exist(sample):
     script = sample.text if sample.language == "sh" else "\n".join(dict(shell.lines(sample)))
     run("bash", "-n", input=script)
     for words in commands_in(sample):
-        if words[0] == "tandem" and check_tandem(words):
+        if words[0] == "tandem":
+            check_tandem(words)
             # It parses each value, and stops here. Twice, in case the last option lacks its value.
             tandem(*words[1:], "--help", "--help")
         elif words[0] == "./dev":
@@ -94,9 +94,8 @@ def test_commands_named_in_sentences_exist(sample):
 
 
 def test_the_readme_installs_every_library():
-    blocks = [sample for sample in SAMPLES if sample.name == "readme_install"]
-    named = {word for sample in blocks for word in sample.text.split()}
-    assert packages("library_packages") - named <= {"ninja-build", "libc6-dev"}
+    words = set(named("readme_install_2", "sh").text.split())
+    assert packages("library_packages") - words <= {"ninja-build", "libc6-dev"}
 
 
 def runnable_lines(sample):
@@ -121,7 +120,7 @@ def files(tmp_path):
         "monitor.txt": 'OK\n1700000000.000001 [0 127.0.0.1:50000] "GET" "user:1"\n',
         "report.json": "{}",
         "events.json": json.dumps(change),
-        "rules.yaml": next(s.text for s in SAMPLES if (s.name, s.language) == ("rules", "yaml")),
+        "rules.yaml": named("rules", "yaml").text,
     }
     for name, text in contents.items():
         (tmp_path / name).write_text(text)
