@@ -24,7 +24,8 @@ static void *send_requests(void *context) {
     bystander *self = context;
     unsigned short seed[3] = {1, 2, 3};
     while (!self->stops && self->count < MOST_SAMPLES) {
-        usleep((useconds_t)(-log(1 - erand48(seed)) * MEAN_PAUSE_US));
+        /* NOLINTNEXTLINE(concurrency-mt-unsafe): its state is this thread's own */
+        usleep((useconds_t)(-log(1 - erand48(seed)) * (double)MEAN_PAUSE_US));
         uint64_t began_ns = bench_now_ns();
         self->side.run(self->side.context, self->count, 1);
         self->latencies_ns[self->count++] = (double)(bench_now_ns() - began_ns);

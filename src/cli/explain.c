@@ -227,6 +227,9 @@ static int run(int argc, char **argv, const char *usage, presenter *present) {
     if (!code) code = cli_exit_code(tandem_admin_explain(self.admin, self.view, key, &told));
     if (told) {
         code = present(&self, key, told);
+        if (told->state == TANDEM_KEY_ABSENT && present == present_explanation && !self.json &&
+            !self.within.count)
+            puts("\nA key in a namespace needs --within. To find it: tandem purge --pattern KEY");
         if (told->state == TANDEM_KEY_ABSENT) cli_doubt(&self);
     }
     tandem_explanation_free(told);

@@ -187,7 +187,8 @@ static tandem_status run(tandem_truth *truth, const tandem_cached *cached) {
 
 tandem_status tandem_truth_open_command(const char *const *words, int64_t timeout_ms,
                                         tandem_truth **truth) {
-    if (truth) *truth = NULL;
+    if (!truth) return tandem_fail(TANDEM_INVALID, "truth is NULL");
+    *truth = NULL;
     if (!words || !*words || !strcmp(*words, "{}"))
         return tandem_fail(TANDEM_INVALID, "the command must start with a program's name");
     tandem_status status = tandem_truth_create(sizeof(command_truth), timeout_ms, truth);
