@@ -99,6 +99,9 @@ class OnPostgres(Database):
         finally:
             self.server.configure(synchronous_standby_names=None)
 
+    def count_hidden(self):
+        return len(self.run("SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+
 
 class OnBinlog(Database):
     kind: type
@@ -128,6 +131,9 @@ class OnBinlog(Database):
             yield
         finally:
             self.run(f"SET GLOBAL {self.semisync}_enabled = OFF")
+
+    def count_hidden(self):
+        return int(self.run(f"SHOW STATUS LIKE '{self.semisync}_wait_sessions'")[0][1])
 
 
 class OnMariaDB(OnBinlog):

@@ -101,11 +101,19 @@ class Trial:
             for name, step in zip(names, steps[1:], strict=True):
                 stack.enter_context(faults[name]())
                 self.let_through(step)
+                if name == "hidden commits":
+                    self.await_hidden_commit()
                 # Long enough for a worker to notice, at times.
                 time.sleep(self.dice.choice([0, 0.05, 0.2]))
         self.faults.update(names)
         self.progress.allowed.value = end
         self.wait_for(self.progress.is_at_rest, "the writers are stuck", patience=300)
+
+    def await_hidden_commit(self):
+        """And then long enough for a worker that does not wait for it to be found out."""
+        count_hidden = self.feed.database.count_hidden
+        self.wait_for(lambda: count_hidden() or self.progress.is_at_rest(), "no commit is hidden")
+        time.sleep(0.3)
 
     def wait_for(self, condition, explain, **options):
         def checked_condition():
@@ -179,8 +187,8 @@ def run_trial(name, options):
             trial.run()
         except AssertionError as failure:
             logs = "\n-- another worker --\n".join(trial.workers.all_logs()[-8:])
-            print(f"The last workers' logs:\n{logs}\n{name}: FAILED: {failure}")
-            print(trial.report(), flush=True)
+            print(f"The last workers' logs:\n{logs}")
+            print(f"{name}: FAILED by transaction {trial.progress.begun()}: {failure}", flush=True)
             return False
         print(f"{name}: none lost, none early, none stale, in {time.monotonic() - began:.0f} s")
         print(trial.report(), flush=True)
