@@ -1,9 +1,10 @@
-/* What an entry costs beyond its key and value, by malloc's account and not by Tandem's own. */
+/* What an entry costs beyond its key and value, by the kernel's account and not by Tandem's own. */
 #include "instance.h"
 
 #include <malloc.h>
+#include <stdio.h>
 
-/* malloc rounds sizes up to this. */
+/* L1, like malloc, rounds sizes up to this. */
 enum { MALLOC_STEP = 16 };
 
 /* From here on keys have one size. */
@@ -12,9 +13,16 @@ enum { FIRST_ID = 1000000 };
 /* Loading these makes the connections and buffers, which belong to no entry. */
 enum { WARM_UP_KEYS = 1000 };
 
+/* Resident, less what malloc has free. */
 static size_t allocated_bytes(void) {
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
+    malloc_trim(0);
+    FILE *file = fopen("/proc/self/smaps_rollup", "r");
+    size_t kib = 0;
+    for (char line[128]; file && !kib && fgets(line, sizeof line, file);)
+        if (!strncmp(line, "Anonymous:", 10)) kib = strtoull(line + 10, NULL, 10);
+    if (!kib) bench_fail("cannot read /proc/self/smaps_rollup");
+    fclose(file);
+    return kib * 1024;
 }
 
 /* Loads BENCH_KEYS keys or, to be `full`, goes on until that many have been evicted. */
@@ -32,7 +40,6 @@ static double overhead(bench_instance instance, bool full) {
     double each =
         (double)(allocated_bytes() - before) / (double)(stats.local_entries - WARM_UP_KEYS);
     double payload = (double)(bench_key_of(FIRST_ID).size + instance.value_size);
-    if (each < payload) bench_fail("mallinfo2() does not see this program's allocator");
     bench_instance_close(&instance);
     return each - payload;
 }

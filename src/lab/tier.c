@@ -183,7 +183,7 @@ bool tandem_tier_fill(tandem_tier *tier, const tandem_request *request, const ui
     tandem_shard *shard = tandem_local_shard(local, item->place.hash);
     if (tandem_shard_store(shard, &item->place, entry, tandem_local_shard_budget(local)))
         return true;
-    tandem_entry_destroy(entry, &local->commons.marks);
+    tandem_shard_discard(shard, entry);
     return false;
 }
 

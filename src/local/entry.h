@@ -131,11 +131,15 @@ static inline tandem_details *tandem_entry_details(tandem_entry *entry) {
     return (tandem_details *)(tandem_entry_marks(entry) + tandem_entry_mark_count(entry));
 }
 
-/* The memory that it takes, without its marks, which are shared. */
-static inline size_t tandem_entry_cost(tandem_entry *entry) {
+static inline size_t tandem_entry_whole_size(tandem_entry *entry) {
     size_t size =
         tandem_entry_size(entry->marked, tandem_entry_bytes(entry), tandem_entry_mark_count(entry));
-    return tandem_heap_size(size + (tandem_entry_details(entry) ? sizeof(tandem_details) : 0));
+    return size + (tandem_entry_details(entry) ? sizeof(tandem_details) : 0);
+}
+
+/* The memory that it takes, without its marks, which are shared. */
+static inline size_t tandem_entry_cost(tandem_entry *entry) {
+    return tandem_heap_size(tandem_entry_whole_size(entry));
 }
 
 /* Whether none of the marks of a marked entry has been killed since it was made. */
@@ -147,12 +151,6 @@ static inline bool tandem_entry_marks_live(tandem_entry *entry) {
         if (atomic_load_explicit(&marks[i]->killed_at, memory_order_relaxed) > alive_at)
             return false;
     return true;
-}
-
-static inline void tandem_entry_destroy(tandem_entry *entry, tandem_marks *marks) {
-    size_t mark_count = tandem_entry_mark_count(entry);
-    if (mark_count) tandem_marks_release(marks, tandem_entry_marks(entry), mark_count);
-    free(entry);
 }
 
 #endif

@@ -1,11 +1,15 @@
 #include "local/local.h"
 
 #include "base/error.h"
+#include "local/lodge.h"
 
 #include <endian.h>
 
 /* More shards mean less waiting for locks, but an entry must fit in half of one. */
 enum { USUAL_SHARD_BYTES = 4 << 20, USUAL_ENTRY_BYTES = 1 << 10, USUAL_MAX_SHARDS = 64 };
+
+/* In a smaller shard, the heap's own page or two would be much of the budget. */
+enum { LEAST_HEAP_BYTES = 48 << 10 };
 
 static size_t shard_count_for(const tandem_local_settings *settings) {
     size_t max_entries = settings->max_entries ? settings->max_entries : SIZE_MAX;
@@ -45,7 +49,11 @@ tandem_status tandem_local_init(tandem_local *local, const tandem_local_settings
     local->commons.one_thread = settings->one_thread;
     local->commons.seed = settings->seed;
     local->commons.policy = settings->policy;
-    tandem_marks_init(&local->commons.marks);
+    /* A replay needs no heaps: it only counts bytes. */
+    bool has_heaps = !settings->one_thread && local->max_bytes >= count * LEAST_HEAP_BYTES;
+    for (size_t i = 0; has_heaps && i < count; i++)
+        tandem_heap_init(&local->shards[i].heap, tandem_lodge_capacity(local->max_bytes / count));
+    tandem_marks_init(&local->commons.marks, has_heaps ? local->max_bytes : 0);
     pthread_mutex_init(&local->era_lock, NULL);
     return TANDEM_OK;
 }
@@ -169,13 +177,17 @@ bool tandem_local_put(tandem_local *local, const tandem_item *item, tandem_entry
     tandem_shard *shard = tandem_local_shard(local, item->place.hash);
     size_t budget = tandem_local_shard_budget(local);
     pthread_mutex_lock(&shard->lock);
-    bool stored = item->era >= atomic_load(&local->first_storable_era) &&
-                  (!allow || allow(context)) &&
-                  tandem_shard_store(shard, &item->place, entry, budget);
+    bool allowed =
+        item->era >= atomic_load(&local->first_storable_era) && (!allow || allow(context));
+    if (allowed) entry = tandem_lodge_new(shard, entry, budget);
+    bool stored = allowed && tandem_shard_store(shard, &item->place, entry, budget);
     if (stored && is_overtaken(local, item, entry)) shard->sweep.due_ms = 0;
+    if (stored)
+        tandem_lodge_settle(shard, &item->place, entry, budget);
+    else
+        tandem_shard_discard(shard, entry);
     tandem_shard_collect(shard, budget);
     pthread_mutex_unlock(&shard->lock);
-    if (!stored) tandem_entry_destroy(entry, &local->commons.marks);
     return stored;
 }
 

@@ -3,9 +3,17 @@
 /* Up to this many comparisons cost less than sorting. */
 enum { FEW_COMPARISONS = 512 };
 
-void tandem_marks_init(tandem_marks *marks) { pthread_mutex_init(&marks->lock, NULL); }
+enum { LEAST_TRIMMED = 256 << 10 };
 
-void tandem_marks_destroy(tandem_marks *marks) { pthread_mutex_destroy(&marks->lock); }
+void tandem_marks_init(tandem_marks *marks, size_t heap_bytes) {
+    pthread_mutex_init(&marks->lock, NULL);
+    if (heap_bytes) tandem_heap_init(&marks->heap, heap_bytes);
+}
+
+void tandem_marks_destroy(tandem_marks *marks) {
+    tandem_heap_destroy(&marks->heap);
+    pthread_mutex_destroy(&marks->lock);
+}
 
 size_t tandem_mark_cost(size_t name_size) {
     return tandem_heap_size(sizeof(tandem_mark) + name_size);
@@ -24,7 +32,9 @@ static tandem_mark *find(const tandem_marks *marks, const tandem_label *label) {
 }
 
 static tandem_mark *create(tandem_marks *marks, const tandem_label *label) {
-    tandem_mark *mark = malloc(sizeof *mark + label->name.size);
+    size_t size = sizeof(tandem_mark) + label->name.size;
+    tandem_mark *mark = tandem_heap_take(&marks->heap, size, SIZE_MAX);
+    if (!mark) mark = malloc(size);
     if (!mark) return NULL;
     *mark = (tandem_mark){
         .hash = label->hash, .name_size = (uint32_t)label->name.size, .tag_size = label->tag_size};
@@ -33,7 +43,7 @@ static tandem_mark *create(tandem_marks *marks, const tandem_label *label) {
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, marks->index, mark->name, mark->name_size,
                                 (unsigned)label->hash, mark);
     if (!mark->hh.tbl) {
-        free(mark);
+        tandem_heap_free(&marks->heap, mark);
         return NULL;
     }
     marks->bytes += tandem_mark_cost(mark->name_size) + index_cost(marks) - index_bytes;
@@ -48,7 +58,8 @@ static void release(tandem_marks *marks, tandem_mark *const *retained, size_t co
         size_t index_bytes = index_cost(marks);
         HASH_DELETE(hh, marks->index, mark);
         marks->bytes -= tandem_mark_cost(mark->name_size) + index_bytes - index_cost(marks);
-        free(mark);
+        tandem_heap_free(&marks->heap, mark);
+        tandem_heap_trim(&marks->heap, LEAST_TRIMMED);
     }
 }
 
@@ -75,6 +86,12 @@ tandem_mark *tandem_marks_find(tandem_marks *marks, const tandem_label *label) {
     if (mark) mark->references++;
     pthread_mutex_unlock(&marks->lock);
     return mark;
+}
+
+void tandem_marks_share(tandem_marks *marks, tandem_mark *const *retained, size_t count) {
+    pthread_mutex_lock(&marks->lock);
+    for (size_t i = 0; i < count; i++) retained[i]->references++;
+    pthread_mutex_unlock(&marks->lock);
 }
 
 void tandem_marks_release(tandem_marks *marks, tandem_mark *const *retained, size_t count) {

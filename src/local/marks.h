@@ -3,13 +3,13 @@
  * An entry points to a shared mark for each thing that it depends on. Killing a mark advances the
  * epoch and writes it in the mark. An entry is alive while none of its marks was killed after the
  * epoch at which it was last found alive; while the epoch stands still, no mark need be read.
- * Locks: one mutex guards the index and the reference counts. Readers take none. */
+ * Locks: one mutex guards the index, the heap and the reference counts. Readers take none. */
 #ifndef TANDEM_LOCAL_MARKS_H
 #define TANDEM_LOCAL_MARKS_H
 
 #include "base/hash.h"
-#include "base/memory.h"
 #include "base/sync.h"
+#include "local/heap.h"
 
 #include <stdatomic.h>
 
@@ -37,9 +37,11 @@ typedef struct tandem_marks {
     _Alignas(TANDEM_CACHE_LINE) pthread_mutex_t lock;
     tandem_mark *index;
     _Atomic size_t bytes;
+    tandem_heap heap; /* marks cannot move, but most have much the same size */
 } tandem_marks;
 
-void tandem_marks_init(tandem_marks *marks);
+/* Past `heap_bytes`, they come from malloc(). */
+void tandem_marks_init(tandem_marks *marks, size_t heap_bytes);
 void tandem_marks_destroy(tandem_marks *marks);
 
 /* The memory that a mark of this name takes. */
@@ -52,6 +54,9 @@ bool tandem_marks_retain(tandem_marks *marks, const tandem_label *labels, size_t
 
 /* Takes a reference to a mark only if it exists. */
 tandem_mark *tandem_marks_find(tandem_marks *marks, const tandem_label *label);
+
+/* Takes one more reference to each. */
+void tandem_marks_share(tandem_marks *marks, tandem_mark *const *retained, size_t count);
 
 void tandem_marks_release(tandem_marks *marks, tandem_mark *const *retained, size_t count);
 void tandem_marks_kill(tandem_marks *marks, const tandem_label *label);

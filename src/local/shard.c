@@ -24,8 +24,14 @@ bool tandem_shard_init(tandem_shard *shard, tandem_commons *commons,
 }
 
 static uint64_t hash_of(const tandem_shard *shard, tandem_entry *entry) {
-    tandem_bytes key = {tandem_entry_key(entry), tandem_entry_shape(entry).key_size};
-    return tandem_place_of(shard->commons, tandem_entry_scope(entry), key).hash;
+    return tandem_place_of_entry(shard->commons, entry).hash;
+}
+
+void tandem_shard_discard(tandem_shard *shard, tandem_entry *entry) {
+    size_t mark_count = tandem_entry_mark_count(entry);
+    if (mark_count)
+        tandem_marks_release(&shard->commons->marks, tandem_entry_marks(entry), mark_count);
+    tandem_heap_free(&shard->heap, entry);
 }
 
 static void free_unheld(tandem_shard *shard, const tandem_hazards *hazards) {
@@ -36,7 +42,7 @@ static void free_unheld(tandem_shard *shard, const tandem_hazards *hazards) {
         }
         *link = entry->next_retired;
         shard->retired_bytes -= tandem_entry_cost(entry);
-        tandem_entry_destroy(entry, &shard->commons->marks);
+        tandem_shard_discard(shard, entry);
     }
     for (tandem_table **link = &shard->retired_tables, *table; (table = *link);) {
         if (tandem_hazards_hold(hazards, table)) {
@@ -45,11 +51,11 @@ static void free_unheld(tandem_shard *shard, const tandem_hazards *hazards) {
         }
         *link = table->next_retired;
         shard->retired_bytes -= tandem_table_cost(table->bucket_count);
-        free(table);
+        tandem_table_destroy(table);
     }
 }
 
-static void free_retired(tandem_shard *shard) {
+void tandem_shard_free_retired(tandem_shard *shard) {
     tandem_hazards hazards;
     if (shard->commons->one_thread)
         hazards = (tandem_hazards){0};
@@ -60,7 +66,7 @@ static void free_retired(tandem_shard *shard) {
 
 void tandem_shard_collect(tandem_shard *shard, size_t budget) {
     if (shard->ranking.max_count) budget = tandem_min(budget, shard->ranking.weight);
-    if (shard->retired_bytes > budget / RETIRED_SHARE) free_retired(shard);
+    if (shard->retired_bytes > budget / RETIRED_SHARE) tandem_shard_free_retired(shard);
 }
 
 void tandem_shard_destroy(tandem_shard *shard) {
@@ -68,11 +74,12 @@ void tandem_shard_destroy(tandem_shard *shard) {
     for (uint32_t bucket = 0; bucket < table->bucket_count; bucket++) {
         for (uint32_t place = 0; place < TANDEM_BUCKET_SLOTS; place++) {
             tandem_entry *entry = tandem_table_at(table, bucket * 8 + place);
-            if (entry) tandem_entry_destroy(entry, &shard->commons->marks);
+            if (entry) tandem_shard_discard(shard, entry);
         }
     }
-    free(table);
+    tandem_table_destroy(table);
     free_unheld(shard, &(tandem_hazards){0});
+    tandem_heap_destroy(&shard->heap);
     tandem_history_forget(&shard->ranking.history);
     pthread_mutex_destroy(&shard->lock);
 }
@@ -86,9 +93,9 @@ uint32_t tandem_shard_find(tandem_shard *shard, const tandem_place *place) {
     return tandem_table_search(shard->ranking.table, place->hash, holds_place, (void *)place);
 }
 
-static void retire(tandem_shard *shard, tandem_entry *entry) {
+void tandem_shard_retire(tandem_shard *shard, tandem_entry *entry) {
     if (shard->commons->one_thread) {
-        tandem_entry_destroy(entry, &shard->commons->marks);
+        tandem_shard_discard(shard, entry);
         return;
     }
     shard->retired_bytes += tandem_entry_cost(entry);
@@ -104,11 +111,13 @@ static void take_out(tandem_shard *shard, uint32_t slot, bool evicted) {
         shard->commons->policy->farewell(ranking, entry, hash, evicted);
     tandem_ranking_unlink(ranking, slot);
     tandem_table_erase(ranking->table, hash, slot);
-    retire(shard, entry);
+    tandem_shard_retire(shard, entry);
     shard->evictions += evicted;
 }
 
 void tandem_shard_drop(tandem_shard *shard, uint32_t slot) { take_out(shard, slot, false); }
+
+void tandem_shard_evict(tandem_shard *shard, uint32_t slot) { take_out(shard, slot, true); }
 
 /* Moves the entries to a new table. Links are slots, so the queues are rebuilt in their order. */
 static bool resize(tandem_shard *shard, uint32_t bucket_count) {
@@ -138,10 +147,13 @@ static size_t entries_per_two_buckets(const tandem_ranking *ranking) {
     return ranking->max_count ? TANDEM_BUCKET_SLOTS : ENTRIES_PER_TWO_BUCKETS;
 }
 
-static size_t bytes_in_use(const tandem_shard *shard) {
+size_t tandem_shard_overhead(const tandem_shard *shard) {
     const tandem_ranking *ranking = &shard->ranking;
-    return ranking->weight + tandem_table_cost(ranking->table->bucket_count) +
-           tandem_history_cost(&ranking->history);
+    return tandem_table_cost(ranking->table->bucket_count) + tandem_history_cost(&ranking->history);
+}
+
+static size_t bytes_in_use(const tandem_shard *shard) {
+    return shard->ranking.weight + tandem_shard_overhead(shard);
 }
 
 size_t tandem_shard_bytes(const tandem_shard *shard) {
@@ -188,7 +200,7 @@ static void replace(tandem_shard *shard, uint32_t slot, tandem_entry *entry) {
     tandem_entry_set_uses(entry, tandem_entry_shape(old).uses);
     atomic_store_explicit(tandem_table_slot(ranking->table, slot), entry, memory_order_release);
     tandem_ranking_push(ranking, old->queue, slot);
-    retire(shard, old);
+    tandem_shard_retire(shard, old);
 }
 
 bool tandem_shard_store(tandem_shard *shard, const tandem_place *place, tandem_entry *entry,
@@ -214,5 +226,5 @@ void tandem_shard_tidy(tandem_shard *shard, size_t budget) {
     uint32_t bucket_count = buckets_for(shard, budget);
     if (bucket_count * 2 <= ranking->table->bucket_count) resize(shard, bucket_count);
     if (!ranking->count) tandem_history_forget(&ranking->history);
-    if (shard->retired_bytes) free_retired(shard);
+    if (shard->retired_bytes) tandem_shard_free_retired(shard);
 }

@@ -1,4 +1,4 @@
-/* One share of L1: a table, its policy's queues, and what is waiting to be freed.
+/* One share of L1: a table, its policy's queues, a heap, and what is waiting to be freed.
  *
  * Locks: every function here needs the shard's lock. Readers take none: they find the table through
  * `published`, and hold what they read with hazard pointers. A shard's lock comes before the
@@ -22,6 +22,7 @@ typedef struct tandem_shard {
     _Atomic(tandem_table *) *published;
     tandem_commons *commons;
     tandem_ranking ranking;
+    tandem_heap heap;
     uint64_t evictions;
 
     tandem_entry *retired_entries;
@@ -46,6 +47,12 @@ typedef struct tandem_place {
 TANDEM_ALWAYS_INLINE tandem_place tandem_place_of(const tandem_commons *commons,
                                                   const tandem_mark *scope, tandem_bytes key) {
     return (tandem_place){scope, key, tandem_hash_inline(key, scope ? scope->hash : commons->seed)};
+}
+
+static inline tandem_place tandem_place_of_entry(const tandem_commons *commons,
+                                                 tandem_entry *entry) {
+    tandem_bytes key = {tandem_entry_key(entry), tandem_entry_shape(entry).key_size};
+    return tandem_place_of(commons, tandem_entry_scope(entry), key);
 }
 
 TANDEM_ALWAYS_INLINE bool tandem_entry_is_at(tandem_entry *entry, const tandem_place *place) {
@@ -75,5 +82,17 @@ void tandem_shard_collect(tandem_shard *shard, size_t budget);
 void tandem_shard_tidy(tandem_shard *shard, size_t budget);
 
 size_t tandem_shard_bytes(const tandem_shard *shard);
+
+/* Those that are neither entries nor waiting to be freed. */
+size_t tandem_shard_overhead(const tandem_shard *shard);
+
+void tandem_shard_evict(tandem_shard *shard, uint32_t slot);
+
+/* An entry that has left the table is freed once no reader holds it. */
+void tandem_shard_retire(tandem_shard *shard, tandem_entry *entry);
+void tandem_shard_free_retired(tandem_shard *shard);
+
+/* Frees an entry that no reader can hold. */
+void tandem_shard_discard(tandem_shard *shard, tandem_entry *entry);
 
 #endif

@@ -1,5 +1,6 @@
 /* Frees the entries that can never be served again, a slice at a time, so that invalidating or
  * expiring many costs no caller anything. A shard in which nothing can have died is not visited. */
+#include "local/lodge.h"
 #include "local/lookup.h"
 
 enum {
@@ -61,6 +62,7 @@ static void sweep_shard(tandem_local *local, tandem_shard *shard, uint64_t now_m
         pthread_mutex_lock(&shard->lock);
     }
     tandem_shard_tidy(shard, tandem_local_shard_budget(local));
+    tandem_lodge_tidy(shard, tandem_local_shard_budget(local));
     pthread_mutex_unlock(&shard->lock);
 }
 

@@ -7,9 +7,13 @@ size_t tandem_table_cost(uint32_t bucket_count) {
 }
 
 tandem_table *tandem_table_create(uint32_t bucket_count) {
-    tandem_table *table = tandem_calloc_lines(tandem_table_cost(bucket_count));
+    tandem_table *table = tandem_pages_allocate(tandem_table_cost(bucket_count));
     if (table) table->bucket_count = bucket_count;
     return table;
+}
+
+void tandem_table_destroy(tandem_table *table) {
+    tandem_pages_free(table, tandem_table_cost(table->bucket_count));
 }
 
 static uint64_t summary_of(const tandem_bucket *bucket) {

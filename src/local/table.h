@@ -24,6 +24,7 @@ typedef struct tandem_table {
 } tandem_table;
 
 tandem_table *tandem_table_create(uint32_t bucket_count);
+void tandem_table_destroy(tandem_table *table);
 size_t tandem_table_cost(uint32_t bucket_count);
 
 /* Puts `entry` in a free slot, which there must be, and returns that slot. */

@@ -170,8 +170,7 @@ static size_t check_queue(tandem_shard *shard, unsigned number) {
     uint32_t older = TANDEM_NO_SLOT;
     for (uint32_t slot = queue->oldest; slot != TANDEM_NO_SLOT; count++) {
         tandem_entry *entry = tandem_table_at(shard->ranking.table, slot);
-        tandem_bytes key = {tandem_entry_key(entry), tandem_entry_shape(entry).key_size};
-        tandem_place place = tandem_place_of(shard->commons, tandem_entry_scope(entry), key);
+        tandem_place place = tandem_place_of_entry(shard->commons, entry);
         assert_int_equal(tandem_shard_find(shard, &place), slot);
         assert_int_equal(entry->queue, number);
         assert_int_equal(entry->older, older);

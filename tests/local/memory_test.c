@@ -65,6 +65,13 @@ static void put_many(l1 *cache, size_t largest_value, bool own_tags) {
     }
 }
 
+/* Mapped memory, which the linker does not send here. */
+static size_t in_heaps(const l1 *cache) {
+    size_t bytes = cache->local.commons.marks.heap.used;
+    for (size_t i = 0; i <= cache->local.shard_mask; i++) bytes += cache->local.shards[i].heap.used;
+    return bytes;
+}
+
 /* With several shards, the others make room for new marks at their next put or sweep. */
 static void check_budget(const tandem_policy *policy, size_t shard_count) {
     static const struct {
@@ -78,7 +85,11 @@ static void check_budget(const tandem_policy *policy, size_t shard_count) {
         tandem_local_sweep(&cache->local, cache->now_ms);
         uint64_t counted = l1_stats(cache).local_bytes;
         assert_in_range(counted, BUDGET * 3 / 4, BUDGET);
-        assert_in_range(heap_bytes - others, counted * 99 / 100, counted + BUDGET / 200);
+        assert_in_range(heap_bytes - others + in_heaps(cache), counted * 99 / 100,
+                        counted + BUDGET / 20); /* a hole's last 16 bytes go with the rest */
+        for (size_t shard = 0; shard < shard_count; shard++)
+            assert_in_range(cache->local.shards[shard].heap.extent, 1,
+                            tandem_local_shard_budget(&cache->local) + BUDGET / shard_count / 7);
     }
     l1_check_structure(cache);
     l1_destroy(cache);
@@ -89,6 +100,37 @@ static void entries_tables_marks_and_ghosts_all_fit_in_the_budget(void **state) 
     check_budget(&tandem_policy_default, 1);
     check_budget(&tandem_policy_default, 4);
     check_budget(&tandem_policy_lru, 1);
+}
+
+/* No hole is large enough, though half of the shard is free. */
+static void small_survivors_are_moved_to_make_a_hole_for_a_large_value(void **state) {
+    enum { SMALL = 1200 };
+    l1 *cache = *state = l1_create(&tandem_policy_default, BUDGET, 1);
+    const char *small = text_of_size(100);
+    for (int i = 0; i < SMALL; i++) l1_put(cache, NUMBERED(i, .value = small, .tags = {"tag"}));
+    for (int i = 0; i < SMALL; i++)
+        if (i % 4) l1_remove(cache, NUMBERED(i));
+    size_t from_malloc = heap_bytes;
+    for (size_t round = 0; round < 3; round++) {
+        const l1_row *large = ROW("large", .value = text_of_size(BUDGET * 3 / 8 + round * 1000));
+        assert_int_equal(l1_put(cache, large), TANDEM_OK);
+        assert_true(l1_serves(cache, large));
+        assert_in_range(heap_bytes, 0, from_malloc + BUDGET / 64);
+    }
+    assert_int_equal(l1_stats(cache).local_evictions, 0);
+    for (int i = 0; i < SMALL; i += 4) assert_true(l1_serves(cache, NUMBERED(i, .value = small)));
+    l1_kill_tag(cache, "tag");
+    for (int i = 0; i < SMALL; i += 4) assert_false(l1_serves(cache, NUMBERED(i)));
+}
+
+static void an_emptied_l1_gives_its_memory_back(void **state) {
+    l1 *cache = *state = l1_create(&tandem_policy_default, BUDGET, 1);
+    put_many(cache, 3000, false);
+    assert_true(cache->local.shards->heap.extent > BUDGET / 2);
+    tandem_local_clear(&cache->local);
+    l1_sweep(cache);
+    assert_int_equal(cache->local.shards->heap.extent, 0);
+    put_many(cache, 3000, true);
 }
 
 static void an_entry_may_take_half_a_shard_and_no_more(void **state) {
@@ -150,6 +192,9 @@ static void any_one_allocation_may_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_tables_marks_and_ghosts_all_fit_in_the_budget),
+        cmocka_unit_test_teardown(small_survivors_are_moved_to_make_a_hole_for_a_large_value,
+                                  l1_tear_down),
+        cmocka_unit_test_teardown(an_emptied_l1_gives_its_memory_back, l1_tear_down),
         cmocka_unit_test_teardown(an_entry_may_take_half_a_shard_and_no_more, l1_tear_down),
         cmocka_unit_test_teardown(the_smallest_shards_hold_an_entry, l1_tear_down),
         cmocka_unit_test(any_one_allocation_may_fail),

@@ -25,7 +25,7 @@ static bool collide(uint32_t bucket_count) {
     }
     bool overflows = has_overflow(table);
     free(entries);
-    free(table);
+    tandem_table_destroy(table);
     return overflows;
 }
 

@@ -3,11 +3,12 @@
 #include "local/l1.h"
 
 enum { WRITERS = 2, READERS = 2, KEYS = 256, HOT_KEYS = 4, WRITES = 20000, HITS = 20000 };
-enum { VALUE_SIZE = 600 };
+enum { VALUE_SIZE = 600, LARGE_SIZE = 20000 };
 
 /* Each key has one writer, and a tag of its own. */
 typedef struct race {
     l1 *cache;
+    const char *large;                  /* now and then stored too, or NULL */
     _Atomic unsigned oldest_live[KEYS]; /* of each key's versions */
     _Atomic unsigned hits, writers_started, readers_started, writers_done;
 } race;
@@ -44,6 +45,8 @@ static void *write_keys(void *context) {
         } else if (l1_put(self->cache, row) == TANDEM_OK) {
             self->oldest_live[key] = version;
         }
+        if (self->large && version % 16 == 0)
+            l1_put(self->cache, ROW("large", .value = self->large + draw(&seed, LARGE_SIZE)));
         if (version % 64 == 0) tandem_local_sweep(&self->cache->local, self->cache->now_ms);
     }
     self->writers_done++;
@@ -73,8 +76,8 @@ static void *read_keys(void *context) {
     return NULL;
 }
 
-static void run_race(l1 *cache) {
-    race self = {.cache = cache};
+static void run_race(l1 *cache, const char *large) {
+    race self = {.cache = cache, .large = large};
     cache->local.era = TANDEM_ERA_MASK - 3; /* so that the eras start again */
     pthread_t threads[READERS + WRITERS];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
@@ -86,11 +89,18 @@ static void run_race(l1 *cache) {
 }
 
 static void readers_see_only_whole_live_values(void **state) {
-    run_race(*state = l1_create(&tandem_policy_default, 32 << 10, 2));
+    run_race(*state = l1_create(&tandem_policy_default, 32 << 10, 2), NULL);
 }
 
 static void readers_of_lru_see_only_whole_live_values(void **state) {
-    run_race(*state = l1_create(&tandem_policy_lru, 32 << 10, 2));
+    run_race(*state = l1_create(&tandem_policy_lru, 32 << 10, 2), NULL);
+}
+
+/* The shard is just large enough to have a heap. */
+static void readers_see_only_whole_live_values_while_they_are_moved(void **state) {
+    static char large[LARGE_SIZE + 1];
+    run_race(*state = l1_create(&tandem_policy_default, 50 << 10, 1),
+             memset(large, 'v', LARGE_SIZE));
 }
 
 static void what_a_stalled_reader_holds_is_freed_only_after_it(void **state) {
@@ -122,6 +132,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(readers_see_only_whole_live_values, l1_tear_down),
         cmocka_unit_test_teardown(readers_of_lru_see_only_whole_live_values, l1_tear_down),
+        cmocka_unit_test_teardown(readers_see_only_whole_live_values_while_they_are_moved,
+                                  l1_tear_down),
         cmocka_unit_test_teardown(what_a_stalled_reader_holds_is_freed_only_after_it, l1_tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
