@@ -295,7 +295,7 @@ typedef struct tandem_options {
     /** Lets a refresh outlive the call, and run on one of Tandem's threads. `retain` is called
      * before the call returns, only if a refresh is due, and gives the context for the loader.
      * `release`, if given, gets that afterwards, on any thread. Without `retain`, the one caller
-     * who is to refresh runs its loader before it returns. A hit is verified in the same way. */
+     * who is to refresh runs its loader before it returns. */
     void *(*retain)(void *context);
     void (*release)(void *context);
 

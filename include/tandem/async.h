@@ -23,8 +23,7 @@ typedef enum tandem_event_kind {
     TANDEM_EVENT_LOAD,
     /** The call's result. Every call has exactly one. */
     TANDEM_EVENT_DONE,
-    /** Follows a result that was not `last`: the refresh or verification that it began, loaded or
-       not, is over. */
+    /** Follows a result that was not `last`: the refresh that it began, loaded or not, is over. */
     TANDEM_EVENT_REFRESHED
 } tandem_event_kind;
 

@@ -247,15 +247,29 @@ static void refresh(tandem_call *call) {
     tandem_call_send(call, &call->op);
 }
 
+/* False if there is nothing to verify. A batch that has failed keeps its message instead. */
+static bool begin_verifying(tandem_call *call) {
+    if (!call->verdict.wants_refresh || !call->kept.ask.verifies) return false;
+    call->verdict.wants_refresh = false;
+    if (tandem_is_error(call->verdict.status)) return false;
+    call->hit = call->verdict;
+    call->is_verifying = true;
+    refresh(call);
+    return true;
+}
+
+static void end_verifying(tandem_call *call) {
+    call->verdict = call->hit;
+    call->is_refresh = false;
+}
+
 static void put_away_shown(tandem_async *async) {
     tandem_call *call = async->shown;
     async->shown = NULL;
     if (call) (call->verdict.wants_refresh ? refresh : tandem_call_discard)(call);
 }
 
-bool tandem_async_next(tandem_async *async, tandem_event *event) {
-    if (!async || !event || is_inherited(async)) return false;
-    put_away_shown(async);
+static tandem_call *take_call(tandem_async *async) {
     if (!async->taken) {
         pthread_mutex_lock(&async->lock);
         async->taken = async->events;
@@ -264,8 +278,17 @@ bool tandem_async_next(tandem_async *async, tandem_event *event) {
         pthread_mutex_unlock(&async->lock);
     }
     tandem_call *call = async->taken;
+    if (call) async->taken = call->next_in_line;
+    return call;
+}
+
+bool tandem_async_next(tandem_async *async, tandem_event *event) {
+    if (!async || !event || is_inherited(async)) return false;
+    put_away_shown(async);
+    tandem_call *call;
+    do call = take_call(async);
+    while (call && begin_verifying(call));
     if (!call) return false;
-    async->taken = call->next_in_line;
     *event = (tandem_event){
         .context = call->context, .message = "", .value = {"", 0}, .info = TANDEM_NO_INFO};
     if (call->needs_load && !call->op.driver.cancelled) {
@@ -273,6 +296,7 @@ bool tandem_async_next(tandem_async *async, tandem_event *event) {
         return true;
     }
     if (call->needs_load) tandem_call_give_up(call);
+    if (call->is_verifying) end_verifying(call);
     show(call, event);
     return true;
 }

@@ -19,10 +19,10 @@ struct tandem_call {
     void *context;
     tandem_call *prev, *next;                 /* among all the calls */
     tandem_call *prev_in_line, *next_in_line; /* for a survey, or in the queue */
-    bool is_write, has_read, is_refresh, needs_load, is_handed_out, is_sampled;
+    bool is_write, has_read, is_refresh, needs_load, is_handed_out, is_sampled, is_verifying;
     tandem_trace trace; /* the user's thread's own */
     tandem_loading loading;
-    tandem_verdict verdict;
+    tandem_verdict verdict, hit; /* the second is held back while it is verified */
     char *message;
     tandem_buffer value;
     tandem_kept_ask kept;

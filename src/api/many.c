@@ -145,8 +145,9 @@ static tandem_status read_slowly(tandem_cache *cache, const tandem_order *order,
     __attribute__((cleanup(free_sequel))) sequel next = {.ask = order->request.ask};
     tandem_status status = run(cache, order, supplier, &next);
     size_t count = next.keys.buffer.size / sizeof *order->keys;
-    if (count && (order->refreshes_later || status == TANDEM_OK))
-        (order->refreshes_later ? tandem_refresh_later : tandem_refresh_many)(
+    bool is_later = order->refreshes_later && !next.ask.verifies;
+    if (count && (is_later || status == TANDEM_OK))
+        (is_later ? tandem_refresh_later : tandem_refresh_many)(
             cache, &next.ask, (const void *)next.keys.buffer.data, count, supplier);
     return status;
 }

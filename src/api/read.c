@@ -58,7 +58,7 @@ static tandem_verdict read_and_refresh(tandem_cache *cache, tandem_request *requ
         verdict = run(cache, request, key, supplier);
     if (is_sampled) tandem_want_verifying(&verdict, &request->ask);
     if (!verdict.wants_refresh) return verdict;
-    if (supplier->options->retain) {
+    if (supplier->options->retain && !request->ask.verifies) {
         tandem_refresh_later(cache, &request->ask, &key, 1, supplier);
         return verdict;
     }

@@ -1,9 +1,6 @@
 /* Refreshes that outlive the calls which asked for them. */
 #include "api/read.h"
 
-/* Verifications share the refreshes' threads, and must leave room in their queue. */
-enum { MOST_VERIFYING = 128 };
-
 typedef struct refresh {
     tandem_job job;
     tandem_kept_ask kept;
@@ -30,7 +27,6 @@ static void run(tandem_job *job, bool wanted) {
         tandem_refresh_one(kept->cache, &kept->ask, planned->keys[0], supplier);
     else if (wanted)
         tandem_refresh_many(kept->cache, &kept->ask, planned->keys, planned->count, supplier);
-    if (kept->ask.verifies) tandem_engine_of(kept->cache)->suspects.verifying--;
     if (planned->release) planned->release(supplier->context);
     destroy(planned);
 }
@@ -38,8 +34,6 @@ static void run(tandem_job *job, bool wanted) {
 void tandem_refresh_later(tandem_cache *cache, const tandem_ask *ask, const tandem_bytes *keys,
                           size_t count, const tandem_supplier *supplier) {
     TANDEM_UNCANCELLABLE;
-    _Atomic int64_t *verifying = &tandem_engine_of(cache)->suspects.verifying;
-    if (ask->verifies && *verifying >= MOST_VERIFYING) return;
     refresh *planned = malloc(sizeof *planned);
     if (!planned) return;
     *planned = (refresh){.job.run = run,
@@ -51,7 +45,6 @@ void tandem_refresh_later(tandem_cache *cache, const tandem_ask *ask, const tand
         destroy(planned);
         return;
     }
-    *verifying += ask->verifies;
     planned->supplier.context = supplier->options->retain(supplier->context);
     tandem_runtime_delegate(&cache->core->runtime, &planned->job);
 }

@@ -2,7 +2,10 @@
  *
  * Each thread counts down its reads of one key, from a random number whose mean is verify_one_in. A
  * plain hit counts in hit.c, unless it is the last: that, like any other read, counts on the long
- * way, where its loader is at hand. */
+ * way, where its loader is at hand.
+ *
+ * Unlike a refresh, a verification ends before its read does. It can fall on any read, whose loader
+ * may use a loop's variable or the request's connection. */
 #ifndef TANDEM_API_SAMPLE_H
 #define TANDEM_API_SAMPLE_H
 

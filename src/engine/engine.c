@@ -83,7 +83,6 @@ void tandem_engine_at_fork(tandem_engine *engine, tandem_fork_phase phase) {
         engine->session.id = 0;
         engine->retry.running = false;
         engine->unfilled_bytes = 0;
-        engine->suspects.verifying = 0;
     }
     tandem_mutex_at_fork(&engine->apply_lock, phase);
     tandem_local_at_fork(&engine->local, phase);

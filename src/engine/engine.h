@@ -101,7 +101,6 @@ typedef struct tandem_engine {
     struct {
         pthread_mutex_t lock;
         struct tandem_suspicion *held;
-        _Atomic int64_t verifying; /* on Tandem's threads, or waiting for one */
     } suspects;
     _Atomic uint64_t *ends; /* see miss.h */
     tandem_limiter limiter;

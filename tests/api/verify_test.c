@@ -45,16 +45,15 @@ static void it_finds_a_forgotten_tag_and_stops_serving_the_value(void **state) {
     read_bytes(view, key, truth, options);
 }
 
-static void it_checks_hits_in_redis_and_in_the_background(void **state) {
+static void it_checks_a_hit_in_redis_before_returning(void **state) {
     fixture *f = *state;
     f->config.local_ttl_ms = 0;
     tandem_cache *cache = open_verifying(f, 10);
     load(cache, f->row);
     f->row->version++;
-    gate_close(&f->row->gate, 1);
     assert_read(cache, f->row, IN_BACKGROUND, 1, TANDEM_FROM_REDIS);
-    gate_open(&f->row->gate);
-    assert_eventually(STAT(cache, mismatches) == 1 && f->row->released == 1);
+    assert_true(STAT(cache, verifications) == 1 && !f->row->released);
+    assert_eventually(STAT(cache, mismatches) == 1);
     assert_true(logged(f, "with tags \"group:user:1\""));
     assert_redis_has_no_dead_value(f, f->row);
 }
@@ -228,19 +227,18 @@ static void it_takes_its_share_of_single_reads_and_of_batches(void **state) {
     assert_int_equal(STAT(cache, local_hits), 5100);
 }
 
-/* The next events must be a hit, its verification, and the end of that. */
+/* The next events must be a verification's load, and then the hit. */
 static void verify_async(tandem_async *async, tandem_status status) {
     tandem_event event = next_event(async);
-    assert_true(event.kind == TANDEM_EVENT_DONE && event.status == status && !event.last);
-    event = next_event(async);
     assert_int_equal(event.kind, TANDEM_EVENT_LOAD);
     assert_ok(
         tandem_load_finish(event.load, tandem_load_set_value(event.loads[0], tandem_str("other"))));
     event = next_event(async);
-    assert_true(event.kind == TANDEM_EVENT_REFRESHED && event.last);
+    assert_true(event.kind == TANDEM_EVENT_DONE && event.status == status && event.last);
+    assert_string_not_equal(event.value.data, "other");
 }
 
-static void an_event_loop_verifies_after_it_has_its_hit(void **state) {
+static void an_event_loop_gets_its_hit_once_it_is_verified(void **state) {
     fixture *f = *state;
     tandem_cache *cache = open_verifying(f, 10);
     ASYNC *async = open_async(cache);
@@ -265,12 +263,22 @@ static void an_event_loop_verifies_after_it_has_its_hit(void **state) {
     verify_async(async, TANDEM_OK);
     assert_string_equal(b.values[0].data, "value");
     assert_eventually(STAT(cache, mismatches) == 4);
+
+    /* Closing does not wait for the loader. */
+    load_key(async, cache, tandem_str("last"));
+    flush(cache);
+    ASYNC *closing = open_async(cache);
+    start_call(closing, cache, tandem_str("last"), NULL, NULL);
+    tandem_load *late = next_load(closing);
+    tandem_async_close(closing);
+    closing = NULL;
+    assert_ok(tandem_load_finish(late, TANDEM_NOT_FOUND));
 }
 
 #define TEST_TWICE(test) TEST_BOTH_IN(test, BY_KEY)
 
 TEST_MAIN(TEST_ALL(it_finds_a_forgotten_tag_and_stops_serving_the_value),
-          TEST_IN(it_checks_hits_in_redis_and_in_the_background, BY_LATE_TAG),
+          TEST_IN(it_checks_a_hit_in_redis_before_returning, BY_LATE_TAG),
           TEST(it_finds_a_value_that_only_l1_still_has),
           TEST_TWICE(it_finds_a_row_that_came_or_went),
           TEST_TWICE(a_write_that_has_yet_to_invalidate_is_no_mismatch),
@@ -280,4 +288,4 @@ TEST_MAIN(TEST_ALL(it_finds_a_forgotten_tag_and_stops_serving_the_value),
           TEST_TWICE(an_expired_value_is_refreshed_and_not_verified),
           TEST_ALONE(it_never_waits_for_a_turn_to_load),
           TEST_LOCAL(it_takes_its_share_of_single_reads_and_of_batches),
-          TEST_TWICE(an_event_loop_verifies_after_it_has_its_hit))
+          TEST_TWICE(an_event_loop_gets_its_hit_once_it_is_verified))

@@ -42,7 +42,7 @@ for (const [kind, read] of Object.entries(readers)) {
     assert.equal((await cache.reserve('key')).value, 'secret');
     await cache.getOrLoad('key', unwanted, { skipVerify: true });
     assert.equal(await read(cache, unwanted), 'secret');
-    await until(() => cache.stats().loadErrors);
+    assert.equal(cache.stats().loadErrors, 1); // no loader outlives its call
     assert.equal(cache.stats().loads, 2);
     assert.equal(await read(cache, () => 'new'), 'secret');
     await until(() => lines.length && cache.stats().mismatches);

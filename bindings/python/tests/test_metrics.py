@@ -46,19 +46,16 @@ async def until(condition):
     await asyncio.to_thread(wait_for, condition)
 
 
-@pytest.mark.parametrize("background", [True, False])
 @pytest.mark.parametrize("read", [read_blocking, read_async, read_batch, read_async_batch])
-def test_verification_survives_a_failure_and_finds_a_forgotten_write(
-    connect, caplog, read, background
-):
+def test_verification_survives_a_failure_and_finds_a_forgotten_write(connect, caplog, read):
     cache = connect(verify_one_in=1, verify_grace=0.01)
-    options = {"tags": ["team:8"], "background": background}
+    options = {"tags": ["team:8"]}
 
     async def main():
         assert await read(cache, {"k": "secret"}, **options) == "secret"
         await cache.aflush(60)
         assert await read(cache, {}, **options) == "secret"
-        await until(lambda: cache.stats()["load_errors"])
+        assert cache.stats()["load_errors"] == 1  # no loader outlives its call
         assert await read(cache, {"k": "new"}, **options) == "secret"
         await until(lambda: cache.stats()["mismatches"])
         assert await read(cache, {"k": "new"}, **options) == "new"
@@ -73,7 +70,7 @@ def test_sampling_takes_its_share_and_never_makes_a_peek_miss():
     with Cache("sampled", verify_one_in=10) as cache:
         cache.set("k", 1)
         for _ in range(5000):
-            assert cache.get_or_load("k", lambda: 1, background=False) == 1
+            assert cache.get_or_load("k", lambda: 1) == 1
         assert 400 < cache.stats()["verifications"] < 600  # eight standard deviations
         loads = cache.stats()["loads"]
         for _ in range(100):
