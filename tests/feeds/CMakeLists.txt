@@ -10,6 +10,9 @@ target_compile_definitions(feeds_outbox_test PRIVATE
 
 find_package(Python 3.11 COMPONENTS Interpreter REQUIRED)
 file(GLOB tests CONFIGURE_DEPENDS test_*.py)
+if(CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
+    list(FILTER tests EXCLUDE REGEX "test_(audit|purge)\\.py$") # neither command starts a thread
+endif()
 foreach(test IN LISTS tests)
     get_filename_component(name ${test} NAME_WE)
     string(REPLACE test_ feeds_ name ${name})
