@@ -144,7 +144,7 @@ typedef struct tandem_reading {
 
 typedef enum tandem_health {
     TANDEM_HEALTH_GOOD,
-    TANDEM_HEALTH_DEGRADED,     /**< A failing heartbeat, an open breaker or a queue. */
+    TANDEM_HEALTH_DEGRADED, /**< A failing heartbeat, an open breaker, a queue or many errors. */
     TANDEM_HEALTH_UNSUBSCRIBED, /**< Its L1 keeps a value for only max_staleness_ms. */
     TANDEM_HEALTH_SILENT,       /**< It stopped reporting: dead, paused, or cut off from Redis. */
     TANDEM_HEALTH_UNKNOWN       /**< A newer format: only `id` and `age_ms` are set. */

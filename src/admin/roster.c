@@ -73,11 +73,18 @@ tandem_reading tandem_instance_reads(const tandem_instance *instance) {
     return reads;
 }
 
+/* As when Redis is full, and refuses every fill. One stray timeout in heavy traffic is not that. */
+static bool fails_often(const tandem_instance *instance) {
+    uint64_t trips = tandem_instance_reads(instance).recent -
+                     tandem_instance_reading(instance, "local_hits").recent;
+    return tandem_instance_reading(instance, "redis_errors").recent > 2 + trips / 100;
+}
+
 static tandem_health health_of(const tandem_instance *instance) {
     if (instance->age_ms > SILENT_AFTER_MS) return TANDEM_HEALTH_SILENT;
     if (!tandem_instance_reading(instance, "subscribed").value) return TANDEM_HEALTH_UNSUBSCRIBED;
     return *instance->complaint || tandem_instance_reading(instance, "queue_length").value ||
-                   tandem_instance_reading(instance, "breakers_open").value
+                   tandem_instance_reading(instance, "breakers_open").value || fails_often(instance)
                ? TANDEM_HEALTH_DEGRADED
                : TANDEM_HEALTH_GOOD;
 }

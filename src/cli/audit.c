@@ -11,13 +11,12 @@ static const char usage[] =
     "Usage: tandem audit --rules FILE --db URL [OPTION...]\n"
     "       tandem audit [OPTION...] -- COMMAND [ARGUMENT...]\n"
     "Compares cached values with the truth, and reports those that still differ after the grace\n"
-    "time. The truth is the query of each key's pattern, or what COMMAND prints. That gets the "
-    "key\n"
-    "on standard input and in place of an argument {}, and its namespaces in TANDEM_WITHIN_1 and\n"
-    "so on. It exits 44 if there is no such row, and 45 to skip the key.\n\n"
+    "time. The truth is the query of each key's pattern, or what COMMAND prints. That gets the\n"
+    "key on standard input and in place of an argument {}, and its namespaces in TANDEM_WITHIN_1\n"
+    "and so on. It exits 44 if there is no such row, and 45 to skip the key.\n\n"
     "Example: tandem audit --rules rules.yml --db postgres://app@db/shop --all --repair\n"
     "         tandem audit --prefix user: --report audit.json -- ./print-user {}\n"
-    "Exit codes: 0 clean, 4 stale values found, 1 failed, 2 bad usage, 3 a server is "
+    "Exit codes: 0 clean, 4 stale values found, 1 failed, 2 bad usage, 3 a server is\n"
     "unreachable.\n\n";
 
 enum { STALE = 4, USUAL_SAMPLE = 1000 };
@@ -35,6 +34,10 @@ typedef struct auditor {
     cli_findings printed, filed;
     uint64_t without_query;
 } auditor;
+
+static tandem_truth *_Atomic truth;
+
+static void stop_truth(void) { tandem_truth_stop(truth); }
 
 /* So that a sample is not spent on keys that cannot be checked. */
 static bool has_query(void *context, const tandem_admin_name *key) {
@@ -77,12 +80,12 @@ static int check_usage(auditor *self) {
     return 0;
 }
 
-static int open_truth(auditor *self, tandem_truth **truth) {
+static int open_truth(auditor *self, tandem_truth **opened) {
     int64_t timeout_ms = (int64_t)self->truth_timeout_ms;
     if (*self->command)
-        return cli_exit_code(tandem_truth_open_command(self->command, timeout_ms, truth));
+        return cli_exit_code(tandem_truth_open_command(self->command, timeout_ms, opened));
     self->base.sweep.accept = has_query;
-    return cli_exit_code(tandem_truth_open_sql(self->base.rules, self->db_url, timeout_ms, truth));
+    return cli_exit_code(tandem_truth_open_sql(self->base.rules, self->db_url, timeout_ms, opened));
 }
 
 /* Keys, like values, may be private. */
@@ -112,6 +115,7 @@ static int close_reports(auditor *self, const char *error, int code) {
 
 static int audit(auditor *self) {
     cli_sweep *base = &self->base;
+    cli_catch_stops(stop_truth);
     tandem_status status = tandem_admin_audit(base->base.admin, &base->sweep, &self->audit);
     cli_sweep_hide_progress(base);
     const tandem_sweep_progress *done = &base->progress;
@@ -157,13 +161,14 @@ int cli_audit(int argc, char **argv) {
         CLI_OPERATOR_OPTIONS(self.base.base),
     };
     self.command = (const char *const *)argv + CLI_PARSE(usage, options, argc, argv);
-    tandem_truth *truth = NULL;
+    tandem_truth *opened = NULL;
     int code = check_usage(&self);
     if (!code) code = cli_sweep_open(&self.base);
-    if (!code) code = open_truth(&self, &truth);
-    self.audit.truth_context = truth;
+    if (!code) code = open_truth(&self, &opened);
+    self.audit.truth_context = truth = opened;
     if (!code) code = open_reports(&self);
     if (!code) code = audit(&self);
-    tandem_truth_close(truth);
+    truth = NULL;
+    tandem_truth_close(opened);
     return cli_sweep_close(&self.base, code);
 }

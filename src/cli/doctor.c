@@ -51,7 +51,8 @@ static int examine(const cli_operator *self) {
         tandem_admin_doctor(self->admin, self->json ? note_diagnosis : print_diagnosis, &taken);
     int code = worst == TANDEM_VERDICT_BROKEN ? CLI_FAILED : 0;
     if (!self->json)
-        puts(code ? "\nSomething is broken." : "\nNothing is broken.");
+        printf("\n%s is broken%s.\n", code ? "Something" : "Nothing",
+               worst == TANDEM_VERDICT_ADVICE ? ", but see the advice" : "");
     else if (cli_print_json(json_pack("{sb so}", "ok", !code, "checks", taken.list)))
         code = CLI_FAILED;
     return code;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 const char *const cli_formats[] = {"bytes", "text", "json", "other"};
 
@@ -15,6 +16,12 @@ const char *cli_word(const char *text, void *target) {
     return NULL;
 }
 
+int cli_escaped_byte(const char *at, const char *end) {
+    bool is_one = end - at >= 4 && at[0] == '\\' && at[1] == 'x' &&
+                  isxdigit((unsigned char)at[2]) && isxdigit((unsigned char)at[3]);
+    return is_one ? (int)strtol((char[]){at[2], at[3], '\0'}, NULL, 16) : -1;
+}
+
 bool cli_unescape(const cli_operator *self, char *text, size_t size, tandem_bytes *name) {
     *name = (tandem_bytes){text, size};
     if (!self->escaped) return true;
@@ -23,9 +30,8 @@ bool cli_unescape(const cli_operator *self, char *text, size_t size, tandem_byte
         if (*at != '\\' || (end - at >= 2 && at[1] == '\\')) {
             at += *at == '\\';
             text[name->size] = *at++;
-        } else if (end - at >= 4 && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
-                   isxdigit((unsigned char)at[3])) {
-            text[name->size] = (char)strtol((char[]){at[2], at[3], '\0'}, NULL, 16);
+        } else if (cli_escaped_byte(at, end) >= 0) {
+            text[name->size] = (char)cli_escaped_byte(at, end);
             at += 4;
         } else {
             return false;
@@ -71,14 +77,17 @@ int cli_operator_close(cli_operator *self, int code) {
 }
 
 static volatile sig_atomic_t is_stopped;
+static void (*on_stop)(void);
 
 static void stop(int signal_number) {
     (void)signal_number;
     is_stopped = 1;
+    if (on_stop) on_stop();
 }
 
 /* A second signal ends it at once, should its output be blocked. */
-void cli_catch_stops(void) {
+void cli_catch_stops(void (*also)(void)) {
+    on_stop = also;
     const struct sigaction action = {.sa_handler = stop,
                                      .sa_flags = SA_RESTART | (int)SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
@@ -86,6 +95,11 @@ void cli_catch_stops(void) {
 }
 
 bool cli_is_stopped(void) { return is_stopped; }
+
+bool cli_can_redraw(int stream) {
+    const char *terminal = getenv("TERM"); /* NOLINT(concurrency-mt-unsafe): never set */
+    return isatty(stream) && terminal && strcmp(terminal, "dumb") != 0;
+}
 
 void cli_doubt(const cli_operator *self) {
     const char *doubt = tandem_admin_doubt(self->admin);

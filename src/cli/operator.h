@@ -48,6 +48,9 @@ int cli_operator_open(cli_operator *self);
 /* Returns `code`. */
 int cli_operator_close(cli_operator *self, int code);
 
+/* The byte that \xNN at the start of the text stands for, or -1. */
+int cli_escaped_byte(const char *at, const char *end);
+
 /* The name that a user wrote in `size` bytes of `text`, which --escaped rewrites in place. */
 bool cli_unescape(const cli_operator *self, char *text, size_t size, tandem_bytes *name);
 #define CLI_BAD_ESCAPE "with --escaped, a backslash starts \\\\ or \\xNN"
@@ -58,9 +61,13 @@ int cli_name(const cli_operator *self, char *text, tandem_bytes *name);
 /* The word for each tandem_format. */
 extern const char *const cli_formats[TANDEM_FORMAT_OTHER + 1];
 
-/* After the first, the second tells whether SIGINT or SIGTERM has come. */
-void cli_catch_stops(void);
+/* After the first, the second tells whether SIGINT or SIGTERM has come. The signal's handler calls
+ * `also`, if given. */
+void cli_catch_stops(void (*also)(void));
 bool cli_is_stopped(void);
+
+/* Whether it is a terminal that can move its cursor. */
+bool cli_can_redraw(int stream);
 
 /* Says so on standard error if no instance of the cache is running. */
 void cli_doubt(const cli_operator *self);

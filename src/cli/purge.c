@@ -7,8 +7,8 @@ static const char usage[] =
     "Counts the keys that match, in any namespace. With --yes it deletes them, and the values\n"
     "built from them, from Redis and from every instance.\n\n"
     "Example: tandem purge --prefix user: --url redis://127.0.0.1:6379 --name shop --yes\n"
-    "Exit codes: 0 counted or acknowledged, 1 failed or stopped, 2 bad usage, 3 not "
-    "acknowledged.\n\n";
+    "Exit codes: 0 counted or acknowledged, 1 failed or stopped, 2 bad usage,\n"
+    "3 not acknowledged.\n\n";
 
 typedef struct purger {
     cli_sweep base;
@@ -60,6 +60,7 @@ static void print_text(purger *self) {
 
 static int purge(purger *self) {
     cli_sweep *base = &self->base;
+    cli_catch_stops(NULL);
     tandem_status status =
         (self->deletes ? tandem_admin_purge : tandem_admin_count)(base->base.admin, &base->sweep);
     cli_sweep_hide_progress(base);

@@ -5,18 +5,18 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { SHOW_EVERY_MS = 200 };
+enum { REDRAW_EVERY_MS = 200, FIRST_LOG_MS = 2000, LOG_EVERY_MS = 10000 };
 
 static bool take_progress(void *context, const tandem_sweep_progress *progress) {
     cli_sweep *self = context;
     self->progress = *progress;
     uint64_t now_ms = tandem_now_ms();
     if (now_ms >= self->show_at_ms) {
-        self->show_at_ms = now_ms + SHOW_EVERY_MS;
-        self->is_shown = true;
-        fprintf(stderr, "\r%3" PRIu64 "%% scanned: ", progress->percent);
+        self->show_at_ms = now_ms + (self->redraws ? REDRAW_EVERY_MS : LOG_EVERY_MS);
+        self->is_shown = self->redraws;
+        fprintf(stderr, "%s%3" PRIu64 "%% scanned: ", self->redraws ? "\r" : "", progress->percent);
         self->describe(progress);
-        fputs("\033[K", stderr);
+        fputs(self->redraws ? "\033[K" : "\n", stderr);
     }
     return !cli_is_stopped();
 }
@@ -32,6 +32,18 @@ static int check_choice(const char *text, const char *option) {
     return cli_fail(CLI_BAD_USAGE, "%s is empty; for every key give --pattern '*'", option);
 }
 
+/* Each \xNN becomes that byte, quoted. Any other backslash is the glob's own. */
+static tandem_bytes unescape_glob(char *glob) {
+    char *out = glob;
+    for (const char *at = glob, *end = at + strlen(at); at < end;) {
+        int byte = cli_escaped_byte(at, end);
+        if (*at == '\\' && at + 1 < end) *out++ = *at++;
+        *out++ = (char)(byte < 0 ? *at : byte);
+        at += byte < 0 ? 1 : strlen("xNN");
+    }
+    return (tandem_bytes){glob, (size_t)(out - glob)};
+}
+
 int cli_sweep_open(cli_sweep *self) {
     tandem_sweep *sweep = &self->sweep;
     int code = check_choice(self->prefix, "--prefix");
@@ -41,11 +53,12 @@ int cli_sweep_open(cli_sweep *self) {
         code = cli_exit_code(tandem_rules_load(self->rules_path, &self->rules));
     if (!code) code = cli_operator_open(&self->base);
     sweep->pattern = tandem_str(self->pattern);
+    if (self->pattern && self->base.escaped) sweep->pattern = unescape_glob((char *)self->pattern);
     sweep->within = self->base.view;
     sweep->progress = take_progress;
     sweep->context = self;
-    self->show_at_ms = isatty(STDERR_FILENO) ? 0 : TANDEM_NEVER;
-    cli_catch_stops();
+    self->redraws = cli_can_redraw(STDERR_FILENO);
+    self->show_at_ms = self->redraws ? 0 : tandem_now_ms() + FIRST_LOG_MS;
     return code;
 }
 

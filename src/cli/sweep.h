@@ -20,7 +20,7 @@ typedef struct cli_sweep {
     tandem_rules *rules;
     tandem_sweep_progress progress; /* the latest */
     uint64_t show_at_ms;
-    bool is_shown;
+    bool redraws, is_shown;
 } cli_sweep;
 
 #define CLI_SWEEP_INIT {.base = CLI_OPERATOR_INIT, .sweep = TANDEM_SWEEP_INIT}
@@ -32,7 +32,7 @@ typedef struct cli_sweep {
     CLI_WITHIN_OPTIONS((self).base), CLI_NAMESPACE_OPTION((self).base)
 /* clang-format on */
 
-/* Loads the rules, completes `sweep` but for `accept`, and has SIGINT and SIGTERM stop it. Returns
+/* Loads the rules, and completes `sweep` but for `accept`: it ends once cli_is_stopped(). Returns
  * an exit code, having said what failed. Close it either way. */
 int cli_sweep_open(cli_sweep *self);
 int cli_sweep_close(cli_sweep *self, int code);

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -125,6 +124,9 @@ static size_t print_remark(const tandem_instance *instance) {
         fputs("    its heartbeat fails: ", stdout);
     else if (stat_of(instance, "breakers_open", false) > 0)
         fputs("    it is skipping a server that does not answer", stdout);
+    else if (instance->health == TANDEM_HEALTH_DEGRADED &&
+             stat_of(instance, "redis_errors", true) > 0)
+        fputs("    Redis has lately failed or refused its commands: run tandem doctor", stdout);
     else
         return 0;
     if (instance->health != TANDEM_HEALTH_SILENT) cli_print_text(instance->complaint);
@@ -189,11 +191,6 @@ static int show(const cli_operator *self, bool fills_screen) {
     return code ? code : cli_exit_code(status);
 }
 
-static bool can_redraw(void) {
-    const char *terminal = getenv("TERM"); /* NOLINT(concurrency-mt-unsafe): never set */
-    return isatty(STDOUT_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
-}
-
 /* Once it has begun, it outlasts an outage. */
 static int keep_showing(const cli_operator *self, uint64_t interval_ms) {
     int code = cli_exit_code(tandem_admin_connect(self->admin));
@@ -217,7 +214,8 @@ int cli_top(int argc, char **argv) {
         return cli_fail(CLI_BAD_USAGE, "--interval is from 100ms to 1d");
     int code = cli_operator_open(&self);
     if (!code)
-        code = once || self.json || !can_redraw() ? show(&self, false)
-                                                  : keep_showing(&self, interval_ms);
+        code = once || self.json || !cli_can_redraw(STDOUT_FILENO)
+                   ? show(&self, false)
+                   : keep_showing(&self, interval_ms);
     return cli_operator_close(&self, code);
 }

@@ -101,6 +101,9 @@ static int watch(const cli_operator *self, uint64_t count, uint64_t duration_ms)
             code = cli_print_json(notice_json(notice));
         else
             print_notice(notice);
+        /* A filter such as grep would hide that some may be missing. */
+        if (notice->kind == TANDEM_NOTICE_LOST && !self->json && !isatty(STDOUT_FILENO))
+            cli_fail(0, "the subscription was lost, so some invalidations may be missed");
     }
     return code;
 }
@@ -116,7 +119,7 @@ int cli_watch(int argc, char **argv) {
     int code = CLI_PARSE(usage, options, argc, argv) < argc
                    ? cli_fail(CLI_BAD_USAGE, "it takes only options; see tandem watch --help")
                    : cli_operator_open(&self);
-    cli_catch_stops();
+    cli_catch_stops(NULL);
     if (!code) code = watch(&self, count, duration_ms);
     return cli_operator_close(&self, code);
 }

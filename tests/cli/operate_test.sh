@@ -171,6 +171,10 @@ test_top_shows_a_report() {
         and .stats.local_hits == 900' top
     "$tandem" top >out
     grep -Eq '^web\\x1b:7 +(unsubscribed|silent) .* 90.0 +60.0 +30.0 ' out || fail "$(<out)"
+    report id 0 =subscribed:1 +misses:50,50 +redis_errors:50,50
+    says 0 '.instances[0].health | . == "degraded" or . == "silent"' top
+    report id 0 =subscribed:1 +misses:5000,5000 +redis_errors:50,5
+    says 0 '.instances[0].health != "degraded"' top
     redis del shop:@i >/dev/null
 }
 

@@ -1,12 +1,15 @@
 """`tandem audit` with each kind of truth. tests/admin has how an audit decides."""
 
 import json
+import re
+import signal
 import sqlite3
 import stat
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from processes import tandem
+from processes import Worker, tandem
 
 STALE = 4
 ROWS = """
@@ -146,6 +149,17 @@ def test_a_command_that_hangs_or_is_missing_is_an_error(put, audit):
     hung = audit("--truth-timeout", "50ms", "--", "sh", "-c", "sleep 999; true", status=1)
     assert "more than 50 ms" in hung.found["k"]
     assert "No such file" in audit("--", "./missing", status=1).found["k"]
+
+
+@pytest.mark.parametrize("first", [":", "exec >&-"])
+def test_an_interrupt_ends_a_command_that_hangs(put, cache_options, first):
+    put("a", "1")
+    script = f"{first}; echo begun as $$ >&2; exec sleep 600"
+    worker = Worker("audit", *cache_options, "--truth-timeout=10m", "--", "sh", "-c", script)
+    worker.wait_for_log("begun as")
+    worker.process.send_signal(signal.SIGINT)
+    command = re.search(r"begun as (\d+)", worker.wait(1))[1]
+    assert not Path("/proc", command).exists()
 
 
 def test_a_report_has_values_only_if_asked(put, cache_options, tmp_path):

@@ -55,6 +55,13 @@ def test_it_only_counts_unless_told_yes(purge, keys, bus):
     assert keys() == {"k:team:1", "v:user:1"}
 
 
+def test_a_pattern_can_be_written_as_keys_are_shown(purge, keys):
+    keys("k:\x1b*1", "k:\x1b\\x2a", "k:x1b*1", "k:\x1bx1")
+    purge("--escaped", "--pattern", r"\x1b\x2a?", "--yes")
+    purge("--escaped", "--pattern", r"?\\x2a", "--yes")
+    assert keys() == {"k:x1b*1", "k:\x1bx1"}
+
+
 def test_keys_of_no_pattern_are_grouped_and_can_be_purged(purge, keys, tmp_path):
     (rules := tmp_path / "rules.yml").write_text(RULES)
     known = keys("k:user:1", "k/8/tenant:1:page:1")
@@ -108,6 +115,7 @@ def test_an_interrupted_purge_announces_and_fails(cache_options, keys, redis, na
     with redis.client.pubsub(ignore_subscribe_messages=True) as channel:
         channel.subscribe(f"{name}:@bus:0")
         worker = Worker("purge", *cache_options, "--prefix", "user:", "--yes", "--rate", 50)
+        worker.wait_for_log("% scanned")
         wait_until(lambda: len(keys()) < 5000)
         worker.process.send_signal(signal.SIGINT)
         assert "run it again" in worker.wait(1)
@@ -115,9 +123,10 @@ def test_an_interrupted_purge_announces_and_fails(cache_options, keys, redis, na
     assert "later" not in keys()
 
 
-def test_progress_is_shown_only_on_a_terminal(purge, keys):
+def test_progress_is_redrawn_only_on_a_terminal(purge, keys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
     keys("k:a")
-    assert not purge("--prefix", "a").stderr
+    assert "\x1b" not in purge("--prefix", "a").stderr
     ours, theirs = pty.openpty()
     purge("--prefix", "a", capture_output=False, stderr=theirs)
     os.close(theirs)

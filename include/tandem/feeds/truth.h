@@ -26,6 +26,10 @@ TANDEM_API tandem_status tandem_truth_open_sql(const tandem_rules *rules, const 
 TANDEM_API tandem_status tandem_truth_open_command(const char *const *words, int64_t timeout_ms,
                                                    tandem_truth **truth);
 
+/** Has a query or a command that is hanging, now or later, end with TANDEM_CANCELLED. Any thread,
+ * or a signal handler. NULL is ignored. */
+TANDEM_API void tandem_truth_stop(tandem_truth *truth);
+
 /** NULL is ignored. */
 TANDEM_API void tandem_truth_close(tandem_truth *truth);
 

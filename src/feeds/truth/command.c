@@ -113,12 +113,16 @@ static tandem_status too_slow(const command_truth *self) {
                        self->base.timeout_ms);
 }
 
+static tandem_status stopped(void) {
+    return tandem_fail(TANDEM_CANCELLED, "the command was stopped");
+}
+
 static tandem_status read_output(command_truth *self, int output, uint64_t deadline_ms) {
     tandem_builder *value = &self->base.value;
     for (uint64_t now_ms; (now_ms = tandem_now_ms()) < deadline_ms;) {
-        if (poll(&(struct pollfd){output, POLLIN, 0}, 1, tandem_poll_timeout(deadline_ms, now_ms)) <
-            1)
-            continue;
+        struct pollfd watched[] = {{output, POLLIN, 0}, {self->base.stop_event, POLLIN, 0}};
+        if (poll(watched, 2, tandem_poll_timeout(deadline_ms, now_ms)) < 1) continue;
+        if (watched[1].revents) return stopped();
         char chunk[READ_SIZE];
         ssize_t size = read(output, chunk, sizeof chunk);
         if (!size) return TANDEM_OK;
@@ -139,7 +143,9 @@ static tandem_status await_end(const command_truth *self, pid_t child, uint64_t 
         if (ended > 0) return TANDEM_OK;
         if (ended < 0) return tandem_fail_system(TANDEM_SYSTEM, errno, "waiting for the command");
         nap_us = tandem_min(nap_us, LONGEST_NAP_US);
-        usleep((useconds_t)nap_us);
+        struct timespec nap = {.tv_nsec = (long)nap_us * 1000};
+        if (ppoll(&(struct pollfd){self->base.stop_event, POLLIN, 0}, 1, &nap, NULL) > 0)
+            return stopped();
     }
     return too_slow(self);
 }

@@ -13,7 +13,9 @@ typedef struct sql_truth {
 } sql_truth;
 
 static tandem_status connect_if_needed(sql_truth *self) {
-    tandem_db_options options = {.timeout_ms = self->base.timeout_ms, .read_only = true};
+    tandem_db_options options = {.timeout_ms = self->base.timeout_ms,
+                                 .stop_event = &self->base.stop_event,
+                                 .read_only = true};
     return self->db ? TANDEM_OK : tandem_db_open(self->url, &options, &self->db);
 }
 
@@ -23,7 +25,7 @@ static tandem_status query(sql_truth *self, const tandem_pattern *pattern,
     if (status != TANDEM_OK) return status;
     status =
         tandem_db_query(self->db, pattern->sql, parameters, pattern->parameter_count, &self->rows);
-    if (status != TANDEM_UNAVAILABLE) return status;
+    if (status != TANDEM_UNAVAILABLE && status != TANDEM_CANCELLED) return status;
     tandem_db_close(self->db);
     self->db = NULL;
     return status;

@@ -1,6 +1,9 @@
 #include "feeds/truth/truth.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 enum { USUAL_TIMEOUT_MS = 30000 };
 
@@ -12,13 +15,23 @@ tandem_status tandem_truth_create(size_t size, int64_t timeout_ms, tandem_truth 
     *truth = calloc(1, size);
     if (!*truth) return tandem_no_memory();
     (*truth)->timeout_ms = timeout_ms ? (uint64_t)timeout_ms : USUAL_TIMEOUT_MS;
-    return TANDEM_OK;
+    (*truth)->stop_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if ((*truth)->stop_event >= 0) return TANDEM_OK;
+    tandem_status status = tandem_fail_system(TANDEM_SYSTEM, errno, "eventfd");
+    free(*truth);
+    *truth = NULL;
+    return status;
+}
+
+void tandem_truth_stop(tandem_truth *truth) {
+    if (truth) eventfd_write(truth->stop_event, 1);
 }
 
 void tandem_truth_close(tandem_truth *truth) {
     if (!truth) return;
     if (truth->release) truth->release(truth);
     tandem_builder_free(&truth->value);
+    close(truth->stop_event);
     free(truth);
 }
 

@@ -14,6 +14,7 @@ struct tandem_truth {
     tandem_status (*read)(tandem_truth *truth, const tandem_cached *cached);
     void (*release)(tandem_truth *truth); /* or NULL */
     uint64_t timeout_ms;
+    int stop_event; /* readable, for good, once it has been told to stop */
     tandem_builder value;
 };
 
