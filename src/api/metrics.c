@@ -79,13 +79,11 @@ static void add(tandem_builder *out, const char *text) {
 static void add_escaped(tandem_builder *out, const char *name) {
     for (const unsigned char *at = (const unsigned char *)name; *at;) {
         size_t size = character_size(at);
-        char code[sizeof "\\\\xFF"];
         if (*at == '"' || *at == '\\') add(out, "\\");
         if (*at == '\n') {
             add(out, "\\n");
         } else if (!size || *at < ' ' || *at == 0x7F) {
-            snprintf(code, sizeof code, "\\\\x%02X", *at);
-            add(out, code);
+            tandem_builder_print(out, "\\\\x%02X", *at);
         } else {
             tandem_builder_add(out, (tandem_bytes){at, size});
         }
@@ -119,23 +117,15 @@ static void enrol(page *out, tandem_cache *cache) {
 
 /* ---- The text ---- */
 
-enum { LONGEST_LINE = 256, US_PER_MS = 1000, US_PER_S = 1000000 };
-
-TANDEM_PRINTF(2, 3) static void print(page *out, const char *format, ...) {
-    char line[LONGEST_LINE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    add(&out->text, line);
-}
+enum { LONGEST_NAME = 64, US_PER_MS = 1000 };
 
 static void declare(page *out, const char *name, const char *type, const char *help) {
-    print(out, "# HELP tandem_%s %s.\n# TYPE tandem_%s %s\n", name, help, name, type);
+    tandem_builder_print(&out->text, "# HELP tandem_%s %s.\n# TYPE tandem_%s %s\n", name, help,
+                         name, type);
 }
 
 static void begin_sample(page *out, const char *name, const subject *each) {
-    print(out, "tandem_%s", name);
+    tandem_builder_print(&out->text, "tandem_%s", name);
     tandem_builder_add(&out->text, tandem_builder_bytes(&each->labels));
 }
 
@@ -143,23 +133,14 @@ static void sample(page *out, const char *name, const subject *each, part what) 
     uint64_t value;
     memcpy(&value, (const char *)&each->stats + what.offset, sizeof value);
     begin_sample(out, name, each);
-    print(out, "%s} %" PRIu64 "\n", what.label, value);
-}
-
-/* In integers, since the program's locale may have a decimal comma. */
-static void print_seconds(page *out, uint64_t us) {
-    uint64_t fraction = us % US_PER_S;
-    int digits = 6;
-    for (; fraction && fraction % 10 == 0; fraction /= 10) digits--;
-    print(out, "%" PRIu64, us / US_PER_S);
-    if (fraction) print(out, ".%0*" PRIu64, digits, fraction);
+    tandem_builder_print(&out->text, "%s} %" PRIu64 "\n", what.label, value);
 }
 
 static void sample_seconds(page *out, const char *name, const subject *each, uint64_t us) {
     begin_sample(out, name, each);
-    print(out, "} ");
-    print_seconds(out, us);
-    print(out, "\n");
+    tandem_builder_print(&out->text, "} ");
+    tandem_builder_add_seconds(&out->text, us);
+    tandem_builder_print(&out->text, "\n");
 }
 
 static void write_family(page *out, const char *name, const char *type, const char *help,
@@ -171,7 +152,7 @@ static void write_family(page *out, const char *name, const char *type, const ch
 }
 
 static void write_statistic(page *out, const statistic *what) {
-    char name[LONGEST_LINE / 4];
+    char name[LONGEST_NAME];
     snprintf(name, sizeof name, "%s%s", what->name, what->is_counter ? "_total" : "");
     write_family(out, name, what->is_counter ? "counter" : "gauge", what->help,
                  &(part){what->offset, ""}, 1);
@@ -183,13 +164,13 @@ static void write_histogram(page *out, const subject *each) {
     for (size_t i = 0; i < TANDEM_LOAD_BUCKETS; i++) {
         total += each->stats.load_times[i];
         begin_sample(out, "load_duration_seconds_bucket", each);
-        print(out, ",le=\"%s", bounds_us[i] ? "" : "+Inf");
-        if (bounds_us[i]) print_seconds(out, bounds_us[i]);
-        print(out, "\"} %" PRIu64 "\n", total);
+        tandem_builder_print(&out->text, ",le=\"%s", bounds_us[i] ? "" : "+Inf");
+        if (bounds_us[i]) tandem_builder_add_seconds(&out->text, bounds_us[i]);
+        tandem_builder_print(&out->text, "\"} %" PRIu64 "\n", total);
     }
     sample_seconds(out, "load_duration_seconds_sum", each, each->stats.load_time_us);
     begin_sample(out, "load_duration_seconds_count", each);
-    print(out, "} %" PRIu64 "\n", total);
+    tandem_builder_print(&out->text, "} %" PRIu64 "\n", total);
 }
 
 static void write_page(page *out) {

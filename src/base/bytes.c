@@ -1,5 +1,7 @@
 #include "base/bytes.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { SMALLEST_BUFFER = 240, LARGEST_KEPT_BUFFER = 256 * 1024, SMALLEST_ARRAY = 6 };
@@ -54,9 +56,47 @@ tandem_bytes tandem_decimal(uint64_t number, char digits[TANDEM_DECIMAL_SIZE]) {
     return (tandem_bytes){digits + start, TANDEM_DECIMAL_SIZE - start};
 }
 
+bool tandem_parse_number(tandem_bytes text, uint64_t largest, uint64_t *number) {
+    *number = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned digit = ((const unsigned char *)text.data)[i] - (unsigned)'0';
+        if (digit > tandem_min(largest, 9) || *number > (largest - digit) / 10) return false;
+        *number = *number * 10 + digit;
+    }
+    return text.size > 0;
+}
+
 void tandem_builder_add_decimal(tandem_builder *builder, uint64_t number) {
     char digits[TANDEM_DECIMAL_SIZE];
     tandem_builder_add(builder, tandem_decimal(number, digits));
+}
+
+void tandem_builder_add_hex(tandem_builder *builder, unsigned char byte) {
+    static const char digits[] = "0123456789abcdef";
+    tandem_builder_add(builder, (tandem_bytes){(char[]){digits[byte >> 4], digits[byte & 15]}, 2});
+}
+
+void tandem_builder_add_percent(tandem_builder *builder, unsigned char byte) {
+    tandem_builder_print(builder, "%%%02X", byte);
+}
+
+void tandem_builder_add_seconds(tandem_builder *builder, uint64_t time_us) {
+    unsigned fraction = (unsigned)(time_us % 1000000);
+    int digits = 6;
+    for (; fraction && fraction % 10 == 0; fraction /= 10) digits--;
+    tandem_builder_add_decimal(builder, time_us / 1000000);
+    if (fraction) tandem_builder_print(builder, ".%0*u", digits, fraction);
+}
+
+void tandem_builder_print(tandem_builder *builder, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *added = tandem_builder_extend(builder, size);
+    va_start(arguments, format);
+    if (added) (void)vsnprintf(added, size + 1, format, arguments);
+    va_end(arguments);
 }
 
 void tandem_builder_reset(tandem_builder *builder) {

@@ -55,6 +55,14 @@ static inline tandem_bytes tandem_bytes_after(tandem_bytes bytes, size_t count) 
     return (tandem_bytes){(const char *)bytes.data + count, bytes.size - count};
 }
 
+/* Without the spaces and tabs at each end. */
+static inline tandem_bytes tandem_trim(tandem_bytes text) {
+    const char *first = text.data, *end = first + text.size;
+    while (first < end && (*first == ' ' || *first == '\t')) first++;
+    while (first < end && (end[-1] == ' ' || end[-1] == '\t')) end--;
+    return (tandem_bytes){first, (size_t)(end - first)};
+}
+
 /* Makes room for `size` bytes and a NUL, keeping the contents. */
 bool tandem_buffer_reserve(tandem_buffer *buffer, size_t size);
 
@@ -81,6 +89,12 @@ char *tandem_builder_extend(tandem_builder *builder, size_t size);
 void tandem_builder_add(tandem_builder *builder, tandem_bytes bytes);
 void tandem_builder_add_char(tandem_builder *builder, char byte);
 void tandem_builder_add_decimal(tandem_builder *builder, uint64_t number);
+/* Two digits, in lower case; and "%XX", in upper. */
+void tandem_builder_add_hex(tandem_builder *builder, unsigned char byte);
+void tandem_builder_add_percent(tandem_builder *builder, unsigned char byte);
+/* Microseconds, as seconds. Not "%f", which follows the host program's locale. */
+void tandem_builder_add_seconds(tandem_builder *builder, uint64_t time_us);
+void tandem_builder_print(tandem_builder *builder, const char *format, ...) TANDEM_PRINTF(2, 3);
 /* Empties it, and keeps its memory unless that is large. */
 void tandem_builder_reset(tandem_builder *builder);
 void tandem_builder_free(tandem_builder *builder);
@@ -92,6 +106,9 @@ static inline tandem_bytes tandem_builder_bytes(const tandem_builder *builder) {
 #define TANDEM_DECIMAL_SIZE 20
 /* Writes `number` at the end of `digits`, and returns that part. */
 tandem_bytes tandem_decimal(uint64_t number, char digits[TANDEM_DECIMAL_SIZE]);
+
+/* False unless `text` is all digits and at most `largest`. */
+bool tandem_parse_number(tandem_bytes text, uint64_t largest, uint64_t *number);
 
 /* Returns `array`, or a larger copy, with room for one item after the first `count`. On failure it
  * returns NULL and leaves `array` and `capacity` as they were. */

@@ -21,3 +21,9 @@ uint64_t tandem_random_next(tandem_random *random) {
 uint64_t tandem_random_shorten(tandem_random *random, uint64_t duration, uint64_t percent) {
     return duration - tandem_random_next(random) % (duration * percent / 100 + 1);
 }
+
+uint64_t tandem_random_back_off(tandem_random *random, uint64_t *delay, uint64_t least,
+                                uint64_t most) {
+    *delay = tandem_min(tandem_max(*delay * 2, least), most);
+    return tandem_random_shorten(random, *delay, 50);
+}

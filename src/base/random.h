@@ -18,4 +18,8 @@ uint64_t tandem_random_next(tandem_random *random);
 /* `duration`, less a random share of up to `percent` of it. */
 uint64_t tandem_random_shorten(tandem_random *random, uint64_t duration, uint64_t percent);
 
+/* Doubles `*delay`, within `least` and `most`, and gives a wait of from half to all of it. */
+uint64_t tandem_random_back_off(tandem_random *random, uint64_t *delay, uint64_t least,
+                                uint64_t most);
+
 #endif

@@ -68,8 +68,8 @@ static int add(order *self, size_t kind, char *text, size_t size) {
     if (!cli_unescape(&self->base, text, size, &name)) return skip(self, CLI_BAD_ESCAPE);
     if (name.size > TANDEM_MAX_KEY_SIZE) return skip(self, "a name is 4096 bytes at most");
     int code = add_target(self, kind, name);
-    bool is_padded = self->lines.number && cli_trim(name).size < name.size;
-    return !code && is_padded ? add_target(self, kind, cli_trim(name)) : code;
+    bool is_padded = self->lines.number && tandem_trim(name).size < name.size;
+    return !code && is_padded ? add_target(self, kind, tandem_trim(name)) : code;
 }
 
 static int add_line(order *self, char *line, size_t size) {

@@ -1,6 +1,5 @@
 #include "cli/lines.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -28,13 +27,6 @@ int cli_lines_read(cli_lines *lines) {
     return 0;
 }
 
-tandem_bytes cli_trim(tandem_bytes text) {
-    const unsigned char *first = text.data, *end = first + text.size;
-    while (first < end && isblank(*first)) first++;
-    while (first < end && isblank(end[-1])) end--;
-    return (tandem_bytes){first, (size_t)(end - first)};
-}
-
 /* A lone CR ends a line only in input that has no LF. In any other it is part of a name. */
 static const char *end_of_line(cli_lines *lines) {
     const char *line = lines->buffer + lines->start;
@@ -60,7 +52,7 @@ char *cli_lines_next(cli_lines *lines, size_t *size) {
             *size -= strlen(mark);
         }
         if (*size && line[*size - 1] == '\r') --*size;
-        if (cli_trim((tandem_bytes){line, *size}).size) return line;
+        if (tandem_trim((tandem_bytes){line, *size}).size) return line;
     }
     return NULL;
 }

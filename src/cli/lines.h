@@ -23,7 +23,4 @@ int cli_lines_read(cli_lines *lines);
  * mark. NULL if there is none. */
 char *cli_lines_next(cli_lines *lines, size_t *size);
 
-/* Without the spaces and tabs around it. */
-tandem_bytes cli_trim(tandem_bytes text);
-
 #endif

@@ -94,8 +94,8 @@ static bool sleep_until(tandem_monitor *monitor, uint64_t until_ms) {
 
 /* After a failure or a lost session the wait is random, so that instances do not return as one. */
 static uint64_t back_off(tandem_monitor *monitor, uint64_t *backoff_ms) {
-    *backoff_ms = tandem_min(tandem_max(*backoff_ms * 2, FIRST_BACKOFF_MS), LONGEST_BACKOFF_MS);
-    return tandem_now_ms() + tandem_random_shorten(&monitor->engine->random, *backoff_ms, 50);
+    return tandem_now_ms() + tandem_random_back_off(&monitor->engine->random, backoff_ms,
+                                                    FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
 }
 
 static void *run(void *argument) {

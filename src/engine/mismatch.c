@@ -4,7 +4,6 @@
 #include "wire/record.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 /* A line of the log is short, and a long key must leave room for the tags. */
 enum { LONGEST_QUOTE = 120 };
@@ -21,9 +20,7 @@ static void add_quoted(tandem_builder *line, const char *before, tandem_bytes te
          i++) {
         unsigned char byte = ((const unsigned char *)text.data)[i];
         bool is_plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
-        char shown[sizeof "\\xFF"];
-        snprintf(shown, sizeof shown, is_plain ? "%c" : "\\x%02X", byte);
-        add(line, shown);
+        tandem_builder_print(line, is_plain ? "%c" : "\\x%02X", byte);
     }
     add(line, i < text.size ? "\"..." : "\"");
 }

@@ -48,9 +48,9 @@ static tandem_need finish(retry *sent, uint64_t now_ms) {
         engine->retry.backoff_ms = 0;
         return engine->queue.length ? begin(&sent->op, now_ms) : TANDEM_NEED_NOTHING;
     }
-    uint64_t backoff_ms = tandem_max(engine->retry.backoff_ms * 2, FIRST_BACKOFF_MS);
-    engine->retry.backoff_ms = backoff_ms = tandem_min(backoff_ms, LONGEST_BACKOFF_MS);
-    engine->retry.due_ms = now_ms + tandem_random_shorten(&engine->random, backoff_ms, 50);
+    engine->retry.due_ms =
+        now_ms + tandem_random_back_off(&engine->random, &engine->retry.backoff_ms,
+                                        FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     return TANDEM_NEED_NOTHING;
 }
 

@@ -49,12 +49,4 @@ tandem_bytes tandem_input_peek(tandem_input *input);
 /* Fails the input with a message that starts with the number of the current line or record. */
 tandem_status tandem_input_fail(tandem_input *input, const char *format, ...) TANDEM_PRINTF(2, 3);
 
-/* Without the spaces and tabs at each end. */
-static inline tandem_bytes tandem_trim(tandem_bytes text) {
-    const char *first = text.data, *end = first + text.size;
-    while (first < end && (*first == ' ' || *first == '\t')) first++;
-    while (first < end && (end[-1] == ' ' || end[-1] == '\t')) end--;
-    return (tandem_bytes){first, (size_t)(end - first)};
-}
-
 #endif

@@ -25,16 +25,6 @@ static const scheme schemes[] = {
     {.prefix = "rediss+sentinel://", .tls = true, .sentinel = true},
 };
 
-bool tandem_parse_number(tandem_bytes text, uint64_t largest, uint64_t *number) {
-    *number = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned digit = ((const unsigned char *)text.data)[i] - (unsigned)'0';
-        if (digit > 9 || *number > (largest - digit) / 10) return false;
-        *number = *number * 10 + digit;
-    }
-    return text.size > 0;
-}
-
 bool tandem_address_set(tandem_address *address, tandem_bytes host, long long port) {
     if (!host.size || host.size >= sizeof address->host || port < 1 || port > UINT16_MAX)
         return false;

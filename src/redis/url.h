@@ -35,7 +35,4 @@ void tandem_credentials_free(tandem_credentials *credentials);
 /* False if the host is empty or too long, or the port out of range. */
 bool tandem_address_set(tandem_address *address, tandem_bytes host, long long port);
 
-/* False unless `text` is all digits and at most `largest`. */
-bool tandem_parse_number(tandem_bytes text, uint64_t largest, uint64_t *number);
-
 #endif

@@ -8,11 +8,11 @@ static bool needs_escape(unsigned char byte) {
 }
 
 void tandem_wire_prefix(tandem_builder *out, const char *cache_name) {
-    static const char hex[] = "0123456789ABCDEF";
-    for (const unsigned char *at = (const unsigned char *)cache_name; *at; at++) {
-        char escape[] = {'%', hex[*at >> 4], hex[*at & 15]};
-        tandem_builder_add(out, needs_escape(*at) ? (tandem_bytes){escape, sizeof escape}
-                                                  : (tandem_bytes){at, 1});
+    for (const char *at = cache_name; *at; at++) {
+        if (needs_escape((unsigned char)*at))
+            tandem_builder_add_percent(out, (unsigned char)*at);
+        else
+            tandem_builder_add_char(out, *at);
     }
     tandem_builder_add(out, tandem_str(":@"));
 }

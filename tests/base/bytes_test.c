@@ -118,6 +118,35 @@ static void shortening_covers_its_whole_range_and_no_more(void **state) {
     assert_int_equal(most, 200);
 }
 
+static void backing_off_doubles_up_to_its_limit(void **state) {
+    (void)state;
+    tandem_random random = {.secret = {1, 2}};
+    const uint64_t expected[] = {20, 40, 80, 100, 100};
+    for (uint64_t i = 0, delay = 0; i < TANDEM_COUNT(expected); i++) {
+        uint64_t wait = tandem_random_back_off(&random, &delay, 20, 100);
+        assert_int_equal(delay, expected[i]);
+        assert_in_range(wait, delay / 2, delay);
+    }
+}
+
+static void a_builder_spells_bytes_and_times(void **state) {
+    (void)state;
+    tandem_builder text = {0};
+    tandem_builder_add_hex(&text, 0x0b);
+    tandem_builder_add_percent(&text, 0xe9);
+    const uint64_t times_us[] = {0, 1, 2500, 10000000};
+    for (size_t i = 0; i < TANDEM_COUNT(times_us); i++) {
+        tandem_builder_add_char(&text, ' ');
+        tandem_builder_add_seconds(&text, times_us[i]);
+    }
+    assert_string_equal(text.buffer.data, "0b%E9 0 0.000001 0.0025 10");
+    tandem_builder_reset(&text);
+    tandem_builder_print(&text, "%5000d", 7);
+    assert_int_equal(text.buffer.size, 5000);
+    assert_string_equal(text.buffer.data + 4998, " 7");
+    tandem_builder_free(&text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_that_differ_anywhere_are_not_the_same),
@@ -129,6 +158,8 @@ int main(void) {
         cmocka_unit_test(a_message_is_one_bounded_line_and_may_quote_the_last),
         cmocka_unit_test(seeding_again_starts_another_stream),
         cmocka_unit_test(shortening_covers_its_whole_range_and_no_more),
+        cmocka_unit_test(backing_off_doubles_up_to_its_limit),
+        cmocka_unit_test(a_builder_spells_bytes_and_times),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,11 +62,6 @@ tandem_spelling tandem_spell_days(tandem_builder *text, int64_t days_since_1970)
     return tandem_spell_text(text, tandem_str(date));
 }
 
-static void add_hex(tandem_builder *text, unsigned byte) {
-    tandem_builder_add_char(text, "0123456789abcdef"[byte >> 4]);
-    tandem_builder_add_char(text, "0123456789abcdef"[byte & 15]);
-}
-
 /* The number of bytes, of `most` + 3 that there is room for; or -1. */
 static int decode(tandem_bytes base64, unsigned char *bytes, size_t most) {
     if (!base64.data || base64.size % 4 || base64.size / 4 * 3 > most + 3) return -1;
@@ -82,7 +77,7 @@ tandem_spelling tandem_spell_base64(tandem_builder *text, tandem_bytes base64) {
     unsigned char bytes[MOST_BYTES + 3];
     int size = decode(base64, bytes, MOST_BYTES);
     size_t start = text->buffer.size;
-    for (int i = 0; i < size; i++) add_hex(text, bytes[i]);
+    for (int i = 0; i < size; i++) tandem_builder_add_hex(text, bytes[i]);
     return size < 0 ? unknown : tandem_spelled_since(text, start);
 }
 
@@ -93,9 +88,9 @@ tandem_spelling tandem_spell_latin1(tandem_builder *text, tandem_bytes utf8, siz
         unsigned byte = *at;
         if (byte > 0xc3) return unknown;
         if (byte >= 0x80) byte = (byte & 3) << 6 | (*++at & 0x3f);
-        add_hex(text, byte);
+        tandem_builder_add_hex(text, (unsigned char)byte);
     }
-    for (; size < least_size; size++) add_hex(text, 0);
+    for (; size < least_size; size++) tandem_builder_add_hex(text, 0);
     return tandem_spelled_since(text, start);
 }
 

@@ -123,8 +123,6 @@ bool tandem_db_decode(char *text) {
 }
 
 void tandem_db_add_hex(tandem_builder *sql, tandem_bytes bytes) {
-    char *digits = tandem_builder_extend(sql, 2 * bytes.size);
-    for (size_t i = 0; digits && i < 2 * bytes.size; i++)
-        digits[i] =
-            "0123456789abcdef"[((const uint8_t *)bytes.data)[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    for (size_t i = 0; i < bytes.size; i++)
+        tandem_builder_add_hex(sql, ((const uint8_t *)bytes.data)[i]);
 }

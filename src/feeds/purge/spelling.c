@@ -8,12 +8,12 @@ static bool is_among(unsigned char byte, const char *others) {
 }
 
 static void encode(tandem_builder *text, tandem_bytes bytes, const char *kept) {
-    static const char digits[] = "0123456789ABCDEF";
     const unsigned char *data = bytes.data;
     for (size_t i = 0; i < bytes.size; i++) {
-        char escape[] = {'%', digits[data[i] >> 4], digits[data[i] & 15]};
-        tandem_builder_add(text, is_among(data[i], kept) ? (tandem_bytes){data + i, 1}
-                                                         : (tandem_bytes){escape, sizeof escape});
+        if (is_among(data[i], kept))
+            tandem_builder_add_char(text, (char)data[i]);
+        else
+            tandem_builder_add_percent(text, data[i]);
     }
 }
 

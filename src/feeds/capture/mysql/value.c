@@ -154,10 +154,8 @@ static bool spell_text(const field *self, tandem_builder *text) {
 
 /* The log leaves out the zeros that end a value of fixed size. */
 static void add_hex(tandem_bytes value, size_t from, size_t to, tandem_builder *text) {
-    for (size_t i = from; i < to; i++) {
-        tandem_builder_add_char(text, "0123456789abcdef"[binlog_byte(value, i) >> 4]);
-        tandem_builder_add_char(text, "0123456789abcdef"[binlog_byte(value, i) & 15]);
-    }
+    for (size_t i = from; i < to; i++)
+        tandem_builder_add_hex(text, (unsigned char)binlog_byte(value, i));
 }
 
 static bool spell_binary(const field *self, tandem_builder *text) {
