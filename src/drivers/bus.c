@@ -45,7 +45,10 @@ static tandem_status take(listener *session, const redisReply *reply) {
         pthread_mutex_unlock(&bus->lock);
     } else {
         tandem_pool_depose(bus->pool, session->connection->node, false);
-        return tandem_fail(TANDEM_UNAVAILABLE, "it is no longer subscribed");
+        /* A server that cannot save, or is busy with a script, refuses the PING. */
+        return reply->type == REDIS_REPLY_ERROR
+                   ? tandem_explain_refusal(reply, "PING")
+                   : tandem_fail(TANDEM_UNAVAILABLE, "it is no longer subscribed");
     }
     return TANDEM_OK;
 }

@@ -165,17 +165,18 @@ static void shrink_reader(tandem_link *link) {
     reader->maxbuf = 0;
     redisReaderFree(link->reader);
     link->reader = reader;
+    link->has_large_buffer = false;
 }
 
 tandem_status tandem_link_next(tandem_link *link, redisReply **reply) {
     *reply = NULL;
     if (!tandem_link_unparsed(link)) return TANDEM_OK;
-    bool large = link->reader->len > (size_t)LARGE_REQUEST * 4;
+    link->has_large_buffer |= link->reader->len > (size_t)LARGE_REQUEST * 4;
     if (redisReaderGetReply(link->reader, (void **)reply) != REDIS_OK)
         return link->reader->err == REDIS_ERR_OOM
                    ? tandem_no_memory()
                    : tandem_fail(TANDEM_UNAVAILABLE, "it does not speak Redis's protocol");
-    if (*reply && large) shrink_reader(link);
+    if (*reply && link->has_large_buffer) shrink_reader(link);
     return TANDEM_OK;
 }
 

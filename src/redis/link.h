@@ -25,8 +25,9 @@ typedef struct tandem_link {
     int fd;
     tandem_tls *tls;
     redisReader *reader;
-    tandem_builder out; /* add commands here */
-    size_t sent;        /* of `out` */
+    bool has_large_buffer; /* the reader has */
+    tandem_builder out;    /* add commands here */
+    size_t sent;           /* of `out` */
     uint64_t timeout_ms;
     size_t bulk; /* bytes of large requests that the server may still be working on */
     int unsent;  /* what the kernel had yet to deliver when last asked */

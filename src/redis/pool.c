@@ -163,13 +163,6 @@ void tandem_pool_observe(tandem_pool *pool, tandem_node *node, const tandem_iden
     pthread_mutex_unlock(&pool->lock);
 }
 
-bool tandem_pool_is_current(tandem_pool *pool, const tandem_connection *connection) {
-    pthread_mutex_lock(&pool->lock);
-    bool current = connection->epoch == connection->node->epoch;
-    pthread_mutex_unlock(&pool->lock);
-    return current;
-}
-
 /* ---- The breaker ---- */
 
 void tandem_pool_fail(tandem_pool *pool, tandem_node *node) {
@@ -332,7 +325,8 @@ tandem_status tandem_pool_acquire(tandem_pool *pool, tandem_node *node, tandem_r
 
     taken->role = role;
     if (!taken->reused) status = dial(pool, taken, role);
-    /* A Cluster's replica redirects; any other would answer with what it has. */
+    /* A Cluster's replica redirects what names a key; any other would answer with what it has. It
+     * takes SPUBLISH, so an invalidation sent through it is made good by depose(). */
     if (status == TANDEM_OK && role != TANDEM_FOR_PROBE && taken->identity.replica &&
         !taken->identity.cluster) {
         status = tandem_fail(TANDEM_UNAVAILABLE, "it is a replica");

@@ -100,9 +100,6 @@ bool tandem_pool_release(tandem_pool *pool, tandem_connection *connection, tande
 /* Closes a connection that cannot be reused, through no fault of its server. */
 void tandem_pool_discard(tandem_pool *pool, tandem_connection *connection);
 
-/* Whether the node is still what it was when this connection was made. */
-bool tandem_pool_is_current(tandem_pool *pool, const tandem_connection *connection);
-
 /* Records who a node says that it is. */
 void tandem_pool_observe(tandem_pool *pool, tandem_node *node, const tandem_identity *identity);
 

@@ -1,6 +1,8 @@
 /* P6: with Redis down, slow or full, the service starts and reads answer. */
 #include "checks.h"
 
+#include <sys/stat.h>
+
 enum { READS = 1000 };
 
 static void read_many_keys(tandem_cache *cache) {
@@ -159,6 +161,29 @@ static void connections_that_redis_closed_are_replaced(void **state) {
     assert_eventually(caching_works(f, cache));
 }
 
+/* It then refuses writes and PING, but serves reads. */
+static void a_redis_that_cannot_save_is_an_outage_with_its_cause_in_the_log(void **state) {
+    fixture *f = *state;
+    f->config.max_staleness_ms = SHORT_MS;
+    tandem_cache *cache = open_cache(f);
+    assert_eventually(caching_works(f, cache));
+    assert_int_equal(row_read(cache, f->row, NULL), 1);
+    flush(cache);
+    char obstacle[128];
+    REQUIRE(mkdir(FORMAT(obstacle, "%s/dump.rdb", f->redis->directory), 0700) == 0);
+    server_run(f->redis, "CONFIG SET save %s", "3600 1");
+    server_run(f->redis, "BGSAVE");
+    assert_eventually(server_info_has(f->redis, "rdb_last_bgsave_status:err"));
+
+    assert_status(row_update(cache, f->row), TANDEM_QUEUED);
+    assert_int_equal(row_read(cache, f->row, NULL), 2);
+    assert_eventually(logged(f, "refused PING: MISCONF"));
+
+    server_run(f->redis, "CONFIG SET save %s", "");
+    flush(cache);
+    assert_redis_has_no_dead_value(f, f->row);
+}
+
 TEST_MAIN(TEST(a_cache_opens_without_redis_and_catches_up_when_it_appears),
           TEST(a_cache_opens_while_redis_answers_nothing),
           TEST(only_the_first_reads_wait_for_a_redis_that_stopped_answering),
@@ -170,4 +195,5 @@ TEST_MAIN(TEST(a_cache_opens_without_redis_and_catches_up_when_it_appears),
           TEST_IN(a_fill_survives_script_flush, BY_KEY),
           TEST_IN(a_fill_survives_script_flush, BY_LATE_TAG),
           TEST_SCOPES(an_invalidation_survives_script_flush),
+          TEST(a_redis_that_cannot_save_is_an_outage_with_its_cause_in_the_log),
           TEST(connections_that_redis_closed_are_replaced))
