@@ -5,17 +5,26 @@
 #include <stdio.h>
 #include <tandem/filter.h>
 
-/* A block of plain commands goes to redis-cli, and any other to the shell. */
+/* A block of plain commands goes to redis-cli, and any other to the shell. On Cluster they start at
+ * the one node that would wrongly take an announcement. */
 static void run_block(const fixture *f, const char *heading) {
     const char *block = page_block(heading);
+    const test_server *replica =
+        topology ? topology_partner(topology, topology_primary(topology, slot_of(CHANNEL))) : NULL;
     const char *runner = strstr(block, "redis-cli") ? "sh -e"
-                         : topology ? "sed 's/^PUBLISH/SPUBLISH/' | redis-cli -c -u \"$URL\""
+                         : topology                 ? "(echo GET " CHANNEL
+                                      "; sed 's/^PUBLISH/SPUBLISH/') | redis-cli -c -u \"$URL\""
                                     : "redis-cli -u \"$URL\"";
     char command[256];
-    FORMAT(command, "export URL=%s; %s >/dev/null", f->config.redis_url, runner);
+    FORMAT(command, "export URL=%s; %s >/dev/null", replica ? replica->url : f->config.redis_url,
+           runner);
     FILE *input = popen(command, "w");
     REQUIRE(input && fputs(block, input) >= 0);
     assert_int_equal(pclose(input), 0);
+    if (!replica) return;
+    redisReply *calls = server_command(replica, "INFO commandstats");
+    assert_null(strstr(calls->str, "cmdstat_spublish"));
+    freeReplyObject(calls);
 }
 
 /* ---- What each block kills, and what it leaves ---- */
