@@ -59,16 +59,16 @@ typedef enum tandem_key_state {
     TANDEM_KEY_UNREADABLE /**< Damaged, or not Tandem's, or in a newer format: a miss. */
 } tandem_key_state;
 
-typedef enum tandem_fate {
+typedef enum tandem_dependency_fate {
     TANDEM_FATE_INTACT,
     TANDEM_FATE_INVALIDATED, /**< Or Redis evicted its stamp, which has the same effect. */
     TANDEM_FATE_FAILED_OVER /**< Its server restarted or was replaced, or its Cluster slot moved. */
-} tandem_fate;
+} tandem_dependency_fate;
 
 /** What a value dies with: a tag, a namespace, a key that its loader read, or the whole cache. */
 typedef struct tandem_dependency {
     tandem_admin_name name;
-    tandem_fate fate;
+    tandem_dependency_fate fate;
 } tandem_dependency;
 
 /** What Redis holds for one key. */
@@ -182,17 +182,17 @@ TANDEM_API tandem_reading tandem_instance_reads(const tandem_instance *instance)
 
 /* ---- Checking the deployment ---- */
 
-typedef enum tandem_verdict {
+typedef enum tandem_doctor_verdict {
     TANDEM_VERDICT_FINE,
     TANDEM_VERDICT_UNCHECKED, /**< Redis does not tell this user. */
     TANDEM_VERDICT_ADVICE,
     TANDEM_VERDICT_BROKEN
-} tandem_verdict;
+} tandem_doctor_verdict;
 
 typedef struct tandem_diagnosis {
     const char *check;  /**< Such as "rights". */
     const char *server; /**< Or empty. */
-    tandem_verdict verdict;
+    tandem_doctor_verdict verdict;
     const char *finding;
     const char *remedy; /**< What to change, or empty. */
 } tandem_diagnosis;
@@ -201,8 +201,9 @@ typedef void (*tandem_diagnosis_callback)(void *context, const tandem_diagnosis 
 
 /** Checks each primary and the instances, and gives each diagnosis to `callback`, if any, as it is
  * made. On each primary it sets and invalidates a key of its own. Returns the worst verdict. */
-TANDEM_API tandem_verdict tandem_admin_doctor(tandem_admin *admin,
-                                              tandem_diagnosis_callback callback, void *context);
+TANDEM_API tandem_doctor_verdict tandem_admin_doctor(tandem_admin *admin,
+                                                     tandem_diagnosis_callback callback,
+                                                     void *context);
 
 /* ---- Purging and auditing: see docs/audit.md ---- */
 

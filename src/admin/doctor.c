@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-void tandem_diagnose(tandem_doctor *doctor, tandem_verdict verdict, const char *remedy,
+void tandem_diagnose(tandem_doctor *doctor, tandem_doctor_verdict verdict, const char *remedy,
                      const char *format, ...) {
     char finding[TANDEM_MESSAGE_SIZE];
     va_list arguments;
@@ -158,8 +158,8 @@ static void examine_instances(tandem_doctor *doctor) {
 }
 
 /* A Cluster with one primary down still has a map, and its other primaries are worth a look. */
-tandem_verdict tandem_admin_doctor(tandem_admin *admin, tandem_diagnosis_callback callback,
-                                   void *context) {
+tandem_doctor_verdict tandem_admin_doctor(tandem_admin *admin, tandem_diagnosis_callback callback,
+                                          void *context) {
     tandem_doctor doctor = {.admin = admin, .callback = callback, .context = context};
     tandem_status status =
         admin ? tandem_admin_reconnect(admin) : tandem_check_pointer(admin, "admin");

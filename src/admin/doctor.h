@@ -8,13 +8,13 @@ typedef struct tandem_doctor {
     tandem_admin *admin;
     tandem_diagnosis_callback callback;
     void *context;
-    tandem_verdict worst;
+    tandem_doctor_verdict worst;
     const char *check; /* that is being made */
     tandem_node *node; /* likewise; or NULL */
     tandem_batch batch;
 } tandem_doctor;
 
-void tandem_diagnose(tandem_doctor *doctor, tandem_verdict verdict, const char *remedy,
+void tandem_diagnose(tandem_doctor *doctor, tandem_doctor_verdict verdict, const char *remedy,
                      const char *format, ...) TANDEM_PRINTF(4, 5);
 
 /* What tandem_last_error() says is broken. */

@@ -36,8 +36,8 @@ static tandem_status read_details(tandem_admin *admin, inquiry *self) {
 }
 
 /* A stamp from before a failover may still be there, or have been replaced since. */
-static tandem_fate fate_of(const tandem_engine *engine, tandem_answer stamp,
-                           const tandem_token *listed) {
+static tandem_dependency_fate fate_of(const tandem_engine *engine, tandem_answer stamp,
+                                      const tandem_token *listed) {
     tandem_token token = tandem_token_in(engine, stamp);
     if (tandem_token_is_set(&token) && tandem_token_equal(&token, listed))
         return TANDEM_FATE_INTACT;

@@ -47,7 +47,7 @@ static void note_diagnosis(void *context, const tandem_diagnosis *diagnosis) {
 
 static int examine(const cli_operator *self) {
     notes taken = {.list = self->json ? json_array() : NULL};
-    tandem_verdict worst =
+    tandem_doctor_verdict worst =
         tandem_admin_doctor(self->admin, self->json ? note_diagnosis : print_diagnosis, &taken);
     int code = worst == TANDEM_VERDICT_BROKEN ? CLI_FAILED : 0;
     if (!self->json)

@@ -148,7 +148,7 @@ static const char *settle(command *self, int operand_count, char **operands) {
     return tandem_plan_check(plan) == TANDEM_OK ? NULL : tandem_last_error();
 }
 
-static int write_report(const tandem_outcome *outcome, const char *path) {
+static int write_report(const tandem_results *outcome, const char *path) {
     FILE *out = fopen(path, "we");
     bool written = out && tandem_report_html(outcome, out) == TANDEM_OK && !ferror(out);
     if (out && fclose(out)) written = false;
@@ -164,7 +164,7 @@ int cli_simulate(int argc, char **argv) {
     const char *mistake = settle(&self, argc - first, argv + first);
     if (mistake) return cli_fail(CLI_BAD_USAGE, "%s", mistake);
 
-    tandem_outcome outcome;
+    tandem_results outcome;
     tandem_status status = tandem_simulate(&self.plan, &outcome);
     if (self.progress_showing) fputs("\33[K", stderr);
     if (*outcome.traffic.facts.caveat) cli_fail(0, "%s", outcome.traffic.facts.caveat);

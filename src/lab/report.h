@@ -4,7 +4,7 @@
 
 #include "lab/simulate.h"
 
-typedef tandem_status tandem_reporter(const tandem_outcome *outcome, FILE *out);
+typedef tandem_status tandem_reporter(const tandem_results *outcome, FILE *out);
 
 tandem_reporter tandem_report_table, tandem_report_json, tandem_report_csv, tandem_report_html;
 

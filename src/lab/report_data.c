@@ -53,7 +53,7 @@ static json_t *object_of(const tandem_traffic *traffic, const tandem_score *scor
     return failed ? NULL : object;
 }
 
-static tandem_status report(const tandem_outcome *outcome, FILE *out,
+static tandem_status report(const tandem_results *outcome, FILE *out,
                             void (*print)(json_t *list, FILE *out)) {
     json_t *list = json_array();
     int failed = 0;
@@ -91,10 +91,10 @@ static void print_csv(json_t *list, FILE *out) {
         print_row(json_array_get(list, i), false, out);
 }
 
-tandem_status tandem_report_json(const tandem_outcome *outcome, FILE *out) {
+tandem_status tandem_report_json(const tandem_results *outcome, FILE *out) {
     return report(outcome, out, print_json);
 }
 
-tandem_status tandem_report_csv(const tandem_outcome *outcome, FILE *out) {
+tandem_status tandem_report_csv(const tandem_results *outcome, FILE *out) {
     return report(outcome, out, print_csv);
 }

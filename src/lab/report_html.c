@@ -42,7 +42,7 @@ static const char head[] =
 typedef double measure(const tandem_traffic *traffic, const tandem_score *score);
 
 typedef struct page {
-    const tandem_outcome *outcome;
+    const tandem_results *outcome;
     FILE *out;
     tandem_score *scores; /* each policy's in order of size */
     bool in_bytes;        /* the axis of sizes is, unless every capacity is in entries */
@@ -159,7 +159,7 @@ static void draw_curve(const page *self, size_t policy, measure *value_of, doubl
 }
 
 static void draw_curves(const page *self, const char *title, measure *value_of, const char *unit) {
-    const tandem_outcome *outcome = self->outcome;
+    const tandem_results *outcome = self->outcome;
     const tandem_plan *plan = outcome->plan;
     bool has_limit = value_of == l1_percent;
     double limit = 100 - 100 * tandem_ratio(outcome->unavoidable, outcome->traffic.reads);
@@ -253,7 +253,7 @@ static int by_size(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-tandem_status tandem_report_html(const tandem_outcome *outcome, FILE *out) {
+tandem_status tandem_report_html(const tandem_results *outcome, FILE *out) {
     page self = {outcome, out, calloc(outcome->count, sizeof *self.scores), false};
     if (!self.scores) return tandem_no_memory();
     memcpy(self.scores, outcome->scores, outcome->count * sizeof *self.scores);

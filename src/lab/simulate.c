@@ -186,7 +186,7 @@ static void recommend(tandem_score *scores, size_t count, uint64_t reads) {
 
 /* Whether the few hottest keys fell in a sample swings its count of reads, but hardly its misses.
  * So the count is set to the sample's due share, and the difference taken as hits (SHARDS-adj). */
-static void correct_for_sampling(tandem_outcome *outcome, uint64_t all_reads) {
+static void correct_for_sampling(tandem_results *outcome, uint64_t all_reads) {
     tandem_traffic *traffic = &outcome->traffic;
     if (traffic->facts.one_key_in == 1 || !all_reads) return;
     uint64_t reads = tandem_max(all_reads / traffic->facts.one_key_in, 1), bytes = 0;
@@ -204,10 +204,10 @@ static void correct_for_sampling(tandem_outcome *outcome, uint64_t all_reads) {
     traffic->read_bytes = bytes;
 }
 
-static tandem_status conclude(const run *self, tandem_outcome *outcome) {
+static tandem_status conclude(const run *self, tandem_results *outcome) {
     const tandem_census *census = &self->census;
     uint64_t reads = self->feed.traffic.reads;
-    *outcome = (tandem_outcome){.plan = self->plan,
+    *outcome = (tandem_results){.plan = self->plan,
                                 .traffic = self->feed.traffic,
                                 .estimated = census->ledger.halvings || census->ledger.forgot_tags,
                                 .scores = calloc(self->fleet_count, sizeof *outcome->scores),
@@ -232,7 +232,7 @@ static tandem_status conclude(const run *self, tandem_outcome *outcome) {
     return TANDEM_OK;
 }
 
-static tandem_status execute(run *self, tandem_outcome *outcome) {
+static tandem_status execute(run *self, tandem_results *outcome) {
     tandem_plan *plan = self->plan;
     self->capacities = plan->capacities;
     self->capacity_count = plan->capacity_count;
@@ -246,8 +246,8 @@ static tandem_status execute(run *self, tandem_outcome *outcome) {
     return status == TANDEM_OK ? conclude(self, outcome) : status;
 }
 
-tandem_status tandem_simulate(tandem_plan *plan, tandem_outcome *outcome) {
-    *outcome = (tandem_outcome){0};
+tandem_status tandem_simulate(tandem_plan *plan, tandem_results *outcome) {
+    *outcome = (tandem_results){0};
     tandem_status status = tandem_plan_check(plan);
     if (status != TANDEM_OK) return status;
     run *self = calloc(1, sizeof *self);

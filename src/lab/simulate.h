@@ -76,14 +76,14 @@ typedef struct tandem_traffic {
     uint64_t assumed_rate; /* 0 if the trace's times were used */
 } tandem_traffic;
 
-typedef struct tandem_outcome {
+typedef struct tandem_results {
     const tandem_plan *plan;
     tandem_traffic traffic;
     uint64_t unavoidable; /* misses of an L1 with no bound */
     bool estimated;       /* the causes are from a sample of the keys */
     tandem_score *scores; /* by policy, then by capacity, in the order given */
     size_t count, per_policy;
-} tandem_outcome;
+} tandem_results;
 
 /* Refuses bad options of the one in use, which is the trace if it has a path, and any of the other.
  */
@@ -93,6 +93,6 @@ tandem_status tandem_source_check(const tandem_trace *trace, const tandem_worklo
 tandem_status tandem_plan_check(const tandem_plan *plan);
 
 /* Free `outcome->scores` afterwards. `outcome` borrows `plan`. */
-tandem_status tandem_simulate(tandem_plan *plan, tandem_outcome *outcome);
+tandem_status tandem_simulate(tandem_plan *plan, tandem_results *outcome);
 
 #endif

@@ -69,7 +69,7 @@ static void add_cell(tandem_cells *row, bool shown, const char *heading, tandem_
     row->texts[row->count++] = text;
 }
 
-void tandem_say_row(const tandem_outcome *outcome, const tandem_score *score, tandem_cells *row) {
+void tandem_say_row(const tandem_results *outcome, const tandem_score *score, tandem_cells *row) {
     const tandem_traffic *traffic = &outcome->traffic;
     uint64_t reads = traffic->reads, bytes = traffic->read_bytes;
     const uint64_t *misses = score->misses;
@@ -92,7 +92,7 @@ void tandem_say_row(const tandem_outcome *outcome, const tandem_score *score, ta
              say_percent(misses[TANDEM_CAUSE_FRESH], reads));
 }
 
-static tandem_text say_tiers(const tandem_outcome *outcome) {
+static tandem_text say_tiers(const tandem_results *outcome) {
     tandem_capacity l2 = outcome->plan->l2_capacity;
     if (!outcome->traffic.has_l2) return tandem_say("One instance and no L2 (see --instances).");
     return tandem_say("%s in front of an L2 of %s.",
@@ -100,7 +100,7 @@ static tandem_text say_tiers(const tandem_outcome *outcome) {
                       l2.amount ? say_size(l2).text : "unlimited size");
 }
 
-static tandem_text say_ttls(const tandem_outcome *outcome) {
+static tandem_text say_ttls(const tandem_results *outcome) {
     const tandem_plan *plan = outcome->plan;
     if (!outcome->traffic.expires) return tandem_say("Nothing expires (see --ttl).");
     tandem_text ttl = plan->ttl_ms == TANDEM_UNSET ? tandem_say("as in the trace, if any")
@@ -111,7 +111,7 @@ static tandem_text say_ttls(const tandem_outcome *outcome) {
                       tandem_say_time((double)plan->local_ttl_ms / 1000).text);
 }
 
-void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FILE *out) {
+void tandem_say_setting(const tandem_results *outcome, tandem_printer *print, FILE *out) {
     const tandem_traffic *traffic = &outcome->traffic;
     if (*traffic->facts.reading) print(tandem_say("%s", traffic->facts.reading).text, out);
     tandem_text rate = {""};
@@ -140,7 +140,7 @@ void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FI
     if (outcome->estimated) print("The causes of misses are estimated from a sample of keys.", out);
 }
 
-void tandem_say_advice(const tandem_outcome *outcome, tandem_printer *print, FILE *out) {
+void tandem_say_advice(const tandem_results *outcome, tandem_printer *print, FILE *out) {
     uint64_t reads = outcome->traffic.reads;
     for (size_t i = 0; outcome->per_policy > 1 && i < outcome->count; i++) {
         const tandem_score *score = &outcome->scores[i];
@@ -165,7 +165,7 @@ static void print_cell(size_t column, int width, const char *text, FILE *out) {
     fprintf(out, "%s%*s", column ? "  " : "", column ? width : -width, text);
 }
 
-tandem_status tandem_report_table(const tandem_outcome *outcome, FILE *out) {
+tandem_status tandem_report_table(const tandem_results *outcome, FILE *out) {
     tandem_cells row = {0};
     int widths[TANDEM_MOST_CELLS] = {0}, before_causes = 0;
     for (size_t i = 0; i < outcome->count; i++) {

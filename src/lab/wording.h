@@ -24,11 +24,11 @@ typedef struct tandem_cells {
 } tandem_cells;
 
 /* The row of one score. Every row of an outcome has the same headings. */
-void tandem_say_row(const tandem_outcome *outcome, const tandem_score *score, tandem_cells *row);
+void tandem_say_row(const tandem_results *outcome, const tandem_score *score, tandem_cells *row);
 
 /* Each calls `print` with whole sentences: what was replayed, and what size to choose. */
 typedef void tandem_printer(const char *text, FILE *out);
-void tandem_say_setting(const tandem_outcome *outcome, tandem_printer *print, FILE *out);
-void tandem_say_advice(const tandem_outcome *outcome, tandem_printer *print, FILE *out);
+void tandem_say_setting(const tandem_results *outcome, tandem_printer *print, FILE *out);
+void tandem_say_advice(const tandem_results *outcome, tandem_printer *print, FILE *out);
 
 #endif

@@ -14,7 +14,7 @@ static void note(void *context, const tandem_diagnosis *diagnosis) {
     assert_true(diagnosis->verdict < TANDEM_VERDICT_ADVICE || *diagnosis->remedy);
 }
 
-static void examine(fixture *f, const char *url, tandem_verdict expected) {
+static void examine(fixture *f, const char *url, tandem_doctor_verdict expected) {
     *notes = '\0';
     open_admin(f, url);
     if (tandem_admin_doctor(admin, note, NULL) != expected) fail_msg("it said:\n%s", notes);

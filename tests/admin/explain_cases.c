@@ -13,7 +13,8 @@ static tandem_key_state explain_in(tandem_cache *within, const char *key) {
 
 static tandem_key_state explain(const char *key) { return explain_in(NULL, key); }
 
-static void assert_only_killer(tandem_target_kind kind, const char *text, tandem_fate fate) {
+static void assert_only_killer(tandem_target_kind kind, const char *text,
+                               tandem_dependency_fate fate) {
     size_t killers = 0;
     assert_int_equal(told->state, TANDEM_KEY_DEAD);
     for (size_t i = 0; i < told->dependency_count; i++) {
