@@ -1,4 +1,5 @@
-# The tandem command: one file for each subcommand, and their table in main.c.
+# The tandem command. main.c has the table of subcommands; get is in explain.c, and clear in
+# invalidate.c.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 pkg_check_modules(tandem_cli_linked REQUIRED IMPORTED_TARGET jansson)
 add_executable(tandem_cli ${sources})

@@ -2,7 +2,6 @@
 #include "lab/children.h"
 #include "lab/live.h"
 #include "lab/simulate.h"
-#include "local/policy.h"
 
 #include <inttypes.h>
 
@@ -54,24 +53,6 @@ static int parse(order *self, int argc, char **argv) {
     return cli_parse(&(cli_syntax){usage, options, TANDEM_COUNT(options), NULL}, argc, argv);
 }
 
-/* NULL if there is none. */
-static const char *find_conflict(const order *self, int operands) {
-    if (operands > 1) return "it takes one trace at most; see tandem bench --help";
-    if (self->live.rate && self->live.speed > 0) return "give --rate or --speed, not both";
-    if (self->live.processes > TANDEM_MOST_PROCESSES) return "--instances is 256 at most";
-    if (self->live.value_size > TANDEM_MAX_VALUE_SIZE) return "--value-size is 64MiB at most";
-    if (self->live.load_ms > (uint64_t)self->live.config.max_load_ms)
-        return "--load-time is 60s at most";
-    if (self->live.config.local_max_bytes < 1024)
-        return "--capacity is a size of 1KiB or more, such as 16MiB";
-    if (!self->live.config.ttl_ms)
-        return "--ttl must be above 0, since every value in Redis expires";
-    const char *policy = self->live.config.local_policy;
-    if (policy && !tandem_policy_named(policy)) return "--policy is default or lru";
-    return tandem_source_check(&self->trace, &self->workload) == TANDEM_OK ? NULL
-                                                                           : tandem_last_error();
-}
-
 static tandem_status read_script(order *self, tandem_live_script *script) {
     tandem_trace *trace = self->trace.path ? &self->trace : NULL;
     tandem_status status = trace ? tandem_trace_open(trace, false) : TANDEM_OK;
@@ -107,8 +88,11 @@ int cli_bench(int argc, char **argv) {
     int first = parse(&self, argc, argv);
     self.trace.path = argv[first];
     if (!self.trace.path && !self.workload.name) self.workload.name = "zipf";
-    const char *conflict = find_conflict(&self, argc - first);
-    if (conflict) return cli_fail(CLI_BAD_USAGE, "%s", conflict);
+    if (argc - first > 1)
+        return cli_fail(CLI_BAD_USAGE, "it takes one trace at most; see tandem bench --help");
+    if (tandem_live_check_settings(&self.live) != TANDEM_OK ||
+        tandem_source_check(&self.trace, &self.workload) != TANDEM_OK)
+        return cli_fail(CLI_BAD_USAGE, "%s", tandem_last_error());
 
     tandem_live_script script = {0};
     tandem_live_result result = {0};

@@ -2,8 +2,9 @@
 #ifndef TANDEM_CLI_CLI_H
 #define TANDEM_CLI_CLI_H
 
-#include "lab/wording.h"
-#include "lab/workload.h"
+#include "lab/text.h"
+
+#include <stdio.h>
 
 enum { CLI_FAILED = 1, CLI_BAD_USAGE = 2 };
 

@@ -1,6 +1,5 @@
 /* `tandem get` and `tandem explain`: two views of what Redis holds for a key. */
 #include "cli/operator.h"
-#include "lab/wording.h"
 
 #include <inttypes.h>
 #include <unistd.h>

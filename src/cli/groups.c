@@ -1,7 +1,6 @@
 #include "cli/groups.h"
 
 #include "base/memory.h"
-#include "lab/wording.h"
 
 #include <ctype.h>
 

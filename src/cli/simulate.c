@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/clock.h"
-#include "lab/wording.h"
+#include "lab/report.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

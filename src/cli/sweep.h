@@ -3,7 +3,6 @@
 #define TANDEM_CLI_SWEEP_H
 
 #include "cli/operator.h"
-#include "lab/wording.h"
 
 #include <tandem/feeds/rules.h>
 

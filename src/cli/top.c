@@ -1,6 +1,5 @@
 /* `tandem top`. */
 #include "cli/operator.h"
-#include "lab/wording.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -4,6 +4,7 @@
 #include "lab/children.h"
 #include "lab/dealer.h"
 #include "lab/live_board.h"
+#include "local/policy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -163,6 +164,26 @@ static void init_barriers(tandem_board *board) {
     pthread_barrier_init(&board->start, &shared, board->workers + 1);
     pthread_barrier_init(&board->round, &shared, board->workers + 1);
     pthread_barrierattr_destroy(&shared);
+}
+
+tandem_status tandem_live_check_settings(const tandem_live_settings *settings) {
+    if (settings->rate && settings->speed > 0)
+        return tandem_fail(TANDEM_INVALID, "give --rate or --speed, not both");
+    if (settings->processes > TANDEM_MOST_PROCESSES)
+        return tandem_fail(TANDEM_INVALID, "--instances is 256 at most");
+    if (settings->value_size > TANDEM_MAX_VALUE_SIZE)
+        return tandem_fail(TANDEM_INVALID, "--value-size is 64MiB at most");
+    if (settings->load_ms > (uint64_t)settings->config.max_load_ms)
+        return tandem_fail(TANDEM_INVALID, "--load-time is 60s at most");
+    if (settings->config.local_max_bytes < 1024)
+        return tandem_fail(TANDEM_INVALID, "--capacity is a size of 1KiB or more, such as 16MiB");
+    if (!settings->config.ttl_ms)
+        return tandem_fail(TANDEM_INVALID,
+                           "--ttl must be above 0, since every value in Redis expires");
+    const char *policy = settings->config.local_policy;
+    if (policy && !tandem_policy_named(policy))
+        return tandem_fail(TANDEM_INVALID, "--policy is default or lru");
+    return TANDEM_OK;
 }
 
 tandem_status tandem_live_run(const tandem_live_settings *settings, tandem_live_script *script,

@@ -18,6 +18,9 @@ typedef struct tandem_live_settings {
     bool cleans_up;       /* it deletes its values afterwards */
 } tandem_live_settings;
 
+/* An error names the option of `tandem bench`. */
+tandem_status tandem_live_check_settings(const tandem_live_settings *settings);
+
 /* The requests, which are read beforehand so that reading them is not timed. */
 typedef struct tandem_live_script {
     tandem_facts facts;

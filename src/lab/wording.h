@@ -1,17 +1,10 @@
-/* What the table and the page both say. No text here has a control character. */
+/* What the table and the page both say. */
 #ifndef TANDEM_LAB_WORDING_H
 #define TANDEM_LAB_WORDING_H
 
 #include "lab/report.h"
+#include "lab/text.h"
 
-typedef struct tandem_text {
-    char text[TANDEM_MESSAGE_SIZE];
-} tandem_text;
-
-tandem_text tandem_say(const char *format, ...) TANDEM_PRINTF(1, 2);
-tandem_text tandem_say_number(double number); /* 1,234 or 0.25 */
-tandem_text tandem_say_bytes(double bytes);   /* 1.5 MiB */
-tandem_text tandem_say_time(double seconds);  /* 250 ms or 1.5 h */
 tandem_text tandem_say_capacity(tandem_capacity capacity);
 tandem_text tandem_say_source(const tandem_plan *plan);
 
