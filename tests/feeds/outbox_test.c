@@ -1,6 +1,8 @@
 /* The INSERT for a service in C. test_outbox.py runs the same statement on each database. */
 #include "base/bytes.h"
 #include "base/unit.h"
+#include "feeds/db/sigpipe.h"
+#include <signal.h>
 
 #include <stdio.h>
 #include <tandem/feeds/outbox.h>
@@ -53,9 +55,26 @@ static void what_a_worker_would_refuse_is_refused_first(void **state) {
     tandem_buffer_free(&sql);
 }
 
+static volatile sig_atomic_t broken_pipes;
+
+static void count_broken_pipe(int signal_number) { broken_pipes += signal_number == SIGPIPE; }
+
+static void the_host_keeps_its_sigpipe_and_gets_none_of_a_clients(void **state) {
+    (void)state;
+    signal(SIGPIPE, count_broken_pipe);
+    assert_int_equal(tandem_outbox_init("mysql://u@/d?socket=/dev/null/none"), TANDEM_UNAVAILABLE);
+    tandem_sigpipe_hold();
+    raise(SIGPIPE);
+    tandem_sigpipe_release();
+    assert_int_equal(broken_pipes, 0);
+    raise(SIGPIPE);
+    assert_int_equal(broken_pipes, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_statement_is_that_of_every_language),
-        cmocka_unit_test(what_a_worker_would_refuse_is_refused_first)};
+        cmocka_unit_test(what_a_worker_would_refuse_is_refused_first),
+        cmocka_unit_test(the_host_keeps_its_sigpipe_and_gets_none_of_a_clients)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

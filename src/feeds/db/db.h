@@ -18,8 +18,10 @@ typedef struct tandem_db_options {
      * save progress, and soon over if it is silent. NULL: none. */
     const int *stop_event;
     bool read_only;
-    bool may_create;  /* SQLite's file */
-    bool replication; /* PostgreSQL: replication=database, whose statements take no parameters */
+    bool may_create; /* SQLite's file */
+    /* PostgreSQL: replication=database, whose statements take no parameters. MySQL: its socket will
+     * be used through tandem_db_mysql(), so this thread must be the one to close it. */
+    bool replication;
 } tandem_db_options;
 
 typedef struct tandem_db tandem_db;
@@ -61,8 +63,7 @@ typedef struct tandem_db_rows {
     tandem_builder data, cells;
 } tandem_db_rows;
 
-/* Runs one statement, in which $1, $2... stand for `values` in every dialect. `rows` may be NULL.
- */
+/* Runs one statement, with $1, $2... for `values` in every dialect. `rows` may be NULL. */
 tandem_status tandem_db_query(tandem_db *db, const char *sql, const tandem_db_value *values,
                               size_t count, tandem_db_rows *rows);
 

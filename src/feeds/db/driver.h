@@ -34,6 +34,7 @@ struct tandem_db {
     tandem_dialect dialect;
     void *handle;
     int socket;
+    bool holds_sigpipe; /* until it is closed */
     tandem_db_patience patience;
 };
 

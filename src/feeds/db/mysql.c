@@ -1,6 +1,7 @@
 /* MySQL and MariaDB, through MariaDB's client. */
 #include "feeds/db/driver.h"
 #include "feeds/db/mysql_url.h"
+#include "feeds/db/sigpipe.h"
 
 #include <ctype.h>
 #include <errmsg.h>
@@ -10,9 +11,12 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 
 /* The client's hook for waiting takes no context, so this is that of the connection in use. */
 static _Thread_local tandem_db_patience patience;
@@ -87,7 +91,24 @@ static void keep_alive(int socket) {
         setsockopt(socket, settings[i][0], settings[i][1], &settings[i][2], sizeof(int));
 }
 
+/* The client would have the whole process ignore SIGPIPE, which its TLS can raise. */
+static void start_client(void) {
+    struct sigaction hosts;
+    sigaction(SIGPIPE, NULL, &hosts);
+    mysql_library_init(0, NULL, NULL);
+    sigaction(SIGPIPE, &hosts, NULL);
+}
+
+/* Under TLS the client's reads block, and would wait for ever for a frozen server. One that times
+ * out goes on to wait_for_server(). Writes must still block: it would wait to read before them. */
+static void limit_reads(int socket) {
+    const struct timeval brief = {.tv_usec = 10000};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &brief, sizeof brief);
+}
+
 static tandem_status connect_to(tandem_db *db, const tandem_mysql_url *url) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_client);
     db->handle = mysql_init(NULL);
     MYSQL *mysql = tandem_db_mysql(db);
     if (!mysql || !set_options(mysql, url)) return tandem_no_memory();
@@ -98,8 +119,8 @@ static tandem_status connect_to(tandem_db *db, const tandem_mysql_url *url) {
         return tandem_fail(TANDEM_REFUSED, "MySQL: TLS is required, but the server has none");
     db->socket = mysql_get_socket(mysql);
     keep_alive(db->socket);
-    /* A server may be set to ignore the handshake's character set, or to start without autocommit.
-     */
+    limit_reads(db->socket);
+    /* A server may be set to ignore the handshake's character set, or not to autocommit. */
     return tandem_db_run(db, "SET NAMES utf8mb4, autocommit = 1");
 }
 
@@ -109,7 +130,10 @@ static tandem_status open_mysql(tandem_db *db, const char *address,
     if (!copy) return tandem_no_memory();
     tandem_mysql_url url;
     tandem_status status = tandem_mysql_url_parse(copy, &url);
+    tandem_sigpipe_hold();
     if (status == TANDEM_OK) status = connect_to(db, &url);
+    db->holds_sigpipe = db->handle && options->replication;
+    if (!db->holds_sigpipe) tandem_sigpipe_release();
     explicit_bzero(copy, strlen(address));
     free(copy);
     if (status != TANDEM_OK || !options->read_only) return status;
@@ -190,10 +214,12 @@ static tandem_status query_mysql(tandem_db *db, const char *sql, const tandem_db
     tandem_builder text = {0};
     tandem_status status = fill_in(sql, values, count, &text);
     tandem_bytes filled = tandem_builder_bytes(&text);
+    tandem_sigpipe_hold();
     if (status == TANDEM_OK)
         status = mysql_real_query(tandem_db_mysql(db), filled.data, filled.size)
                      ? tandem_db_mysql_fail(db)
                      : copy_result(db, rows);
+    tandem_sigpipe_release();
     tandem_builder_free(&text);
     return status;
 }
@@ -202,7 +228,9 @@ static tandem_status query_mysql(tandem_db *db, const char *sql, const tandem_db
 static void close_mysql(tandem_db *db) {
     db->patience.gave_up = TANDEM_CANCELLED;
     tandem_db_patience before = patience;
+    if (!db->holds_sigpipe) tandem_sigpipe_hold();
     mysql_close(tandem_db_mysql(db));
+    tandem_sigpipe_release();
     patience = before;
 }
 

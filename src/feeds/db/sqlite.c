@@ -109,6 +109,10 @@ static tandem_status copy_result(tandem_db *db, sqlite3_stmt *statement, tandem_
 
 static tandem_status query_sqlite(tandem_db *db, const char *sql, const tandem_db_value *values,
                                   size_t count, tandem_db_rows *rows) {
+    /* After a restore, writers use the new file, and nothing would ever come to the open one. */
+    int has_moved = 0;
+    sqlite3_file_control(db->handle, NULL, SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    if (has_moved) return tandem_fail(TANDEM_UNAVAILABLE, "SQLite: the file has been replaced");
     sqlite3_stmt *statement;
     if (sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL) != SQLITE_OK) return fail(db);
     if (!statement) return TANDEM_OK;

@@ -23,7 +23,8 @@ enum { SILENCE_MS = 10000 };
 tandem_status tandem_binlog_dump_open(binlog_dump *dump, tandem_worker *worker, const char *url,
                                       const binlog_server *server, binlog_place from) {
     *dump = (binlog_dump){.worker = worker, .heard_ms = tandem_now_ms()};
-    tandem_db_options options = {.timeout_ms = SILENCE_MS, .stop_event = &worker->stop_event};
+    tandem_db_options options = {
+        .timeout_ms = SILENCE_MS, .stop_event = &worker->stop_event, .replication = true};
     tandem_status status = tandem_db_open(url, &options, &dump->db);
     if (status == TANDEM_OK) status = tandem_db_run(dump->db, HANDSHAKE);
     if (status != TANDEM_OK) return status;
