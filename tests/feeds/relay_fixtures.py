@@ -1,12 +1,9 @@
 """Fixtures for brokers and gateways, and an outbox on SQLite to feed them."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from gateway_servers import WebServer
 from installed import PRESET
-from processes import PATIENCE, tandem, wait_until
+from outbox_databases import Outbox
 
 
 @pytest.fixture(scope="module")
@@ -39,31 +36,28 @@ def gateway():
 
 class FileOutbox:
     def __init__(self, path):
-        self._path = path
-        self.run = ["outbox", "run", "--db", f"sqlite:///{path}", "--poll", "10ms", "--lease", "3s"]
-        tandem("outbox", "init", "--db", f"sqlite:///{path}")
+        self._outbox = Outbox.on_sqlite(path)
+        self._outbox.command("init")
+        self.run = ["outbox", "run", "--db", self._outbox.url, "--poll", "10ms", "--lease", "3s"]
+        self.wait_for = self._outbox.wait_for
 
     def add(self, *events, **columns):
         """Adds each (kind, target), with the same other columns, in one transaction."""
-        names = ["kind", "target", *columns]
-        sql = f"INSERT INTO tandem_outbox ({','.join(names)}) VALUES ({','.join('?' * len(names))})"
-        with closing(sqlite3.connect(self._path, PATIENCE)) as database, database:
-            database.executemany(sql, [(*event, *columns.values()) for event in events])
-
-    def _select(self, columns, condition):
-        with closing(sqlite3.connect(self._path, PATIENCE)) as database:
-            sql = f"SELECT {columns} FROM tandem_outbox WHERE {condition} ORDER BY id"
-            return database.execute(sql).fetchall()
+        with self._outbox.transaction() as cursor:
+            for event in events:
+                self._outbox.insert(cursor, *event, **columns)
 
     def unfinished(self):
-        return [target for (target,) in self._select("target", "state NOT IN ('done', 'dead')")]
+        sql = "SELECT target FROM tandem_outbox WHERE state != 'dead' ORDER BY id"
+        return [target for (target,) in self._outbox.run(sql)]
 
     def dead(self):
         """The error of each dead letter, by its target."""
-        return dict(self._select("target, last_error", "state = 'dead'"))
+        sql = "SELECT target, last_error FROM tandem_outbox WHERE state = 'dead' ORDER BY id"
+        return dict(self._outbox.run(sql))
 
     def drain(self):
-        wait_until(lambda: not self.unfinished(), lambda: f"left: {self.unfinished()[:20]}")
+        self.wait_for(0, "state != 'dead'")
 
 
 @pytest.fixture

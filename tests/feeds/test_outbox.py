@@ -206,7 +206,7 @@ def test_an_outage_of_redis_loses_nothing_and_claims_no_more(outbox, work, redis
         status = outbox.status()
         assert {"pending": 300, "claimed": 0, "dead_letters": 0}.items() <= status.items()
         assert (status["retries"], status["failure_rate"]) == (tried, 1)
-        assert 20 <= status["retrying"] < 60 and status["oldest_seconds"] > 0
+        assert 20 <= status["retrying"] < 100 and status["oldest_seconds"] > 0
         work().wait_for_log("will retry deliveries")
     outbox.wait_for(0)
     assert bus.names() == keys(300)
@@ -307,6 +307,35 @@ def test_mysql_logins(outbox):
     ]:
         said = tandem("outbox", "status", "--db", url, status=1).stderr
         assert reason in said and "secret" not in said
+
+
+@on("mysql")
+def test_a_wait_under_tls_heeds_a_stop(outbox, work):
+    worker = work()
+    worker.wait_for_log("watching")
+    with outbox.transaction() as cursor:
+        cursor.execute("LOCK TABLES tandem_outbox WRITE")
+        waiting = (
+            "SELECT 1 FROM performance_schema.processlist WHERE state LIKE 'Waiting for table%'"
+        )
+        wait_until(lambda: outbox.run(waiting))
+        assert "without waiting any longer" not in worker.stop()
+
+
+@on("mariadb")
+def test_a_server_that_reads_uncommitted_rows(outbox, work, bus):
+    outbox.server.sql(
+        "SET GLOBAL tx_isolation = 'READ-UNCOMMITTED', GLOBAL binlog_format = STATEMENT"
+    )
+    try:
+        with outbox.transaction() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            outbox.insert(cursor, "key", "open")
+            work().wait_for_log("watching")
+            assert outbox.status()["pending"] == 0 and not bus.names()
+        bus.expect("k:open")
+    finally:
+        outbox.server.sql("SET GLOBAL tx_isolation = DEFAULT, GLOBAL binlog_format = ROW")
 
 
 @on("mysql")

@@ -2,10 +2,7 @@
 
 import json
 import socket
-import threading
-import time
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from outbox_databases import Outbox
@@ -115,40 +112,44 @@ def test_dead_letters_past_one_page(outbox):
     assert outbox.count("state = 'pending'") == outbox.count() == 2
 
 
-class Gateway(BaseHTTPRequestHandler):
-    def do_PURGE(self):
-        code = self.server.code
-        self.server.purges.append((code, time.monotonic()))
-        self.send_response(code)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def gateway():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as server:
-        server.code, server.purges = 503, []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-
-
 def test_a_gateways_outage_delays_only_purges(outbox, cache_options, start, bus, gateway):
     with outbox.transaction() as cursor:
         outbox.insert(cursor, "url", "/page")
         outbox.insert(cursor, "key", "first")
-    purging = ["--purge-url", f"http://127.0.0.1:{gateway.server_port}", "--max-staleness", "50ms"]
-    worker = start("outbox", "run", "--db", outbox.url, *cache_options, *purging)
+    gateway.status = 503
+    purging = ["--purge-url", gateway.url, "--max-staleness", "50ms", "--purge-again", "50ms"]
+    worker = start("outbox", "run", "--db", outbox.url, *cache_options, *purging, listen=True)
     wait_until(lambda: outbox.count("state = 'purge' AND attempts >= 2"))
     outbox.fill(50)
     outbox.wait_for(1)
-    worker.stop()
+    assert worker.metrics()["tandem_feeds_destination_up"] == 0
+    assert " again" not in worker.stop()
     assert outbox.count("state = 'purge'") == 1 and len(bus.names()) == 51
 
-    gateway.code = 200
+    first, second, *later = gateway.of("/page")
+    assert second.time >= first.time + 0.05
+    gateway.status = 200
     start("outbox", "run", "--db", outbox.url, *cache_options, *purging)
     outbox.wait_for(0)
-    assert [code for code, _ in gateway.purges].count(200) == 1
-    assert gateway.purges[1][1] >= gateway.purges[0][1] + 0.05
+    assert len(gateway.of("/page")) == len(later) + 3
+
+
+def test_a_file_that_is_replaced_is_opened_again(outbox, cache_options, start, bus, tmp_path):
+    start("outbox", "run", "--db", outbox.url, *cache_options).wait_for_log("watching")
+    restored = Outbox.on_sqlite(tmp_path / "restored.db")
+    restored.command("init")
+    restored.add("key", "restored")
+    (tmp_path / "restored.db").replace(tmp_path / "shop.db")
+    bus.expect("k:restored")
+
+
+def test_rows_that_keep_failing_hold_up_no_others(outbox, redis, name, start, bus):
+    rights = ["on", ">secret", "+@all", "&*", f"~{name}:@[^k]*", f"~{name}:@k:[^0-9]*"]
+    redis.client.execute_command("ACL", "SETUSER", name, *rights)
+    url = redis.url.replace("://", f"://{name}:secret@")
+    outbox.fill(300)
+    start("outbox", "run", "--db", outbox.url, "--url", url, "--name", name)
+    wait_until(lambda: outbox.count("attempts >= 2"))
+    outbox.add("key", "allowed")
+    outbox.wait_for(300)
+    assert "k:allowed" in bus.names() and outbox.status()["dead_letters"] == 0

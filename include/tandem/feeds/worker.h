@@ -28,16 +28,17 @@ typedef struct tandem_purge_config {
 
 /** Start from TANDEM_WORKER_CONFIG_INIT. Give `cache` or `relay_url`. */
 typedef struct tandem_worker_config {
-    size_t size;         /**< Set by TANDEM_WORKER_CONFIG_INIT, so that fields can be added. */
-    tandem_cache *cache; /**< To invalidate. Close it after the worker. */
+    size_t size;              /**< Set by TANDEM_WORKER_CONFIG_INIT, so that fields can be added. */
+    tandem_cache *cache;      /**< To invalidate. Close it after the worker. */
     int64_t max_staleness_ms; /**< The largest that the cache's readers use. 0: 1,000. */
     const char *relay_url;    /**< A broker to publish to instead: see docs/relay.md. */
-    tandem_purge_config purge;
 
     /** Serves /healthz and /metrics at "PORT", on loopback, or at "HOST:PORT". NULL: nowhere. */
     const char *listen;
     tandem_log_callback log; /**< NULL: nothing is logged. */
     void *log_context;
+
+    tandem_purge_config purge; /**< Last, so that it can grow too. */
 } tandem_worker_config;
 
 #define TANDEM_WORKER_CONFIG_INIT TANDEM_SIZED(tandem_worker_config)
@@ -68,7 +69,7 @@ TANDEM_API void tandem_worker_close(tandem_worker *worker);
     COUNTER(source_errors, "Times that the database or broker failed or could not be reached")     \
     COUNTER(outbox_recovered, "Outbox rows taken over after their lease expired")                  \
     GAUGE(source_up, "1 while the database or broker answers")                                     \
-    GAUGE(destination_up, "1 unless the last attempt to deliver failed")                           \
+    GAUGE(destination_up, "1 unless deliveries or purges are failing")                             \
     GAUGE(lag_ms, "Age of the oldest change that has been read and not yet acknowledged")          \
     GAUGE(outbox_pending, "Outbox rows that are due and not finished")                             \
     GAUGE(outbox_oldest_ms, "How long the oldest of them has been due")                            \

@@ -51,11 +51,13 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 
 static tandem_status resolve(const char *address, struct addrinfo **found) {
     const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
-    char *end;
-    if (strtoul(port, &end, 10) > LAST_PORT || end == port || *end)
-        return tandem_fail(TANDEM_INVALID, "listen is PORT or HOST:PORT, not '%s'", address);
     size_t size = colon ? (size_t)(colon - address) : 0;
     size_t bracket = size >= 2 && address[0] == '[' && colon[-1] == ']';
+    if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > LAST_PORT ||
+        (!bracket && memchr(address, ':', size)))
+        return tandem_fail(
+            TANDEM_INVALID,
+            "listen is PORT or HOST:PORT, as in 0.0.0.0:9464 or [::1]:9464, not '%s'", address);
     char *host = size ? strndup(address + bracket, size - 2 * bracket) : strdup("127.0.0.1");
     if (!host) return tandem_no_memory();
     int error = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
@@ -69,7 +71,7 @@ tandem_status tandem_health_start(tandem_worker *worker, const char *address) {
     tandem_status status = resolve(address, &found);
     if (status != TANDEM_OK) return status;
     unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC;
-    if (found->ai_family == AF_INET6) flags |= MHD_USE_IPv6;
+    if (found->ai_family == AF_INET6) flags |= MHD_USE_DUAL_STACK;
     worker->server = MHD_start_daemon(flags, 0, NULL, NULL, answer, worker, MHD_OPTION_SOCK_ADDR,
                                       found->ai_addr, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
                                       MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);

@@ -13,7 +13,7 @@ typedef enum tandem_fate {
 } tandem_fate;
 
 /* The stages of an event. Only one that has to be purged reaches the second. */
-enum { TANDEM_STAGE_CACHE, TANDEM_STAGE_PURGE };
+enum { TANDEM_STAGE_CACHE, TANDEM_STAGE_PURGE, TANDEM_STAGES };
 
 static inline bool tandem_is_for_gateway(tandem_feeds_kind kind) {
     return kind == TANDEM_FEEDS_URL || kind == TANDEM_FEEDS_SURROGATE_KEY;

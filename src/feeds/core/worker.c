@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
 enum { FIRST_BACKOFF_MS = 50, JITTER_PERCENT = 50, SHOWN_SIZE = 100, REJECTIONS_LOGGED = 10 };
+enum { CAUSES_LOGGED = 4, THEN_EVERY_MS = 60000 };
 
 void tandem_worker_log(tandem_worker *worker, tandem_log_level level, const char *format, ...) {
     if (!worker->log) return;
@@ -34,12 +36,45 @@ static void log_rejection(tandem_worker *worker, const tandem_delivery *delivery
                       target.size > SHOWN_SIZE ? "..." : "", delivery->error);
 }
 
-static void note_destination(tandem_worker *worker, const char *failure) {
-    if (atomic_exchange(&worker->tally.destination_up, !failure) == !failure) return;
-    if (failure)
-        tandem_worker_log(worker, TANDEM_LOG_WARNING, "will retry deliveries: %s", failure);
-    else
-        tandem_worker_log(worker, TANDEM_LOG_INFO, "delivering again");
+/* Logs the start of an outage, its end, and each change of its cause: but some causes differ every
+ * time, so soon only now and then. */
+static void note(tandem_worker *worker, tandem_trouble *trouble, const char *failure,
+                 const char *plan, const char *relief) {
+    if (!failure) {
+        if (trouble->lines) tandem_worker_log(worker, TANDEM_LOG_INFO, "%s", relief);
+        trouble->lines = 0;
+        return;
+    }
+    uint64_t cause = tandem_hash(tandem_str(failure), 0), now_ms = tandem_now_ms();
+    if (trouble->lines && cause == trouble->cause) return;
+    if (trouble->lines >= CAUSES_LOGGED && now_ms < trouble->logged_ms + THEN_EVERY_MS) return;
+    *trouble = (tandem_trouble){trouble->lines + 1, cause, now_ms};
+    tandem_worker_log(worker, TANDEM_LOG_WARNING, "%s: %s", plan, failure);
+}
+
+void tandem_worker_note_destination(tandem_worker *worker, int stage, const char *failure) {
+    tandem_trouble *troubles = worker->stage_troubles;
+    bool is_purge = stage != TANDEM_STAGE_CACHE;
+    worker->tally.destination_up = !failure && !troubles[!is_purge].lines;
+    note(worker, &troubles[is_purge], failure, "will retry deliveries",
+         is_purge ? "purging again" : "delivering again");
+}
+
+/* The stages fail apart: while a gateway is down, the cache's successes do not end the outage. */
+static void note_stage(tandem_worker *worker, int stage, const tandem_delivery *deliveries,
+                       size_t count) {
+    bool has_passed = false;
+    for (const tandem_delivery *each = deliveries; each < deliveries + count; each++) {
+        if (each->stage != stage) {
+            has_passed |= stage == TANDEM_STAGE_CACHE && each->fate == TANDEM_FATE_LATER;
+        } else if (each->fate == TANDEM_FATE_RETRY) {
+            return tandem_worker_note_destination(worker, stage,
+                                                  each->error ? each->error : "no acknowledgement");
+        } else {
+            has_passed |= each->fate == TANDEM_FATE_DONE;
+        }
+    }
+    if (has_passed) tandem_worker_note_destination(worker, stage, NULL);
 }
 
 bool tandem_worker_deliver(tandem_worker *worker, tandem_delivery *deliveries, size_t count) {
@@ -47,13 +82,10 @@ bool tandem_worker_deliver(tandem_worker *worker, tandem_delivery *deliveries, s
     worker->outlet->deliver(worker->outlet, deliveries, count);
     int64_t now_us = tandem_wall_us();
     size_t fates[TANDEM_FATE_REJECTED + 1] = {0};
-    const char *failure = NULL;
     for (const tandem_delivery *each = deliveries; each < deliveries + count; each++) {
         fates[each->fate]++;
-        if (each->fate == TANDEM_FATE_RETRY)
-            failure = each->error ? each->error : "no acknowledgement";
-        else if (each->fate == TANDEM_FATE_LATER ||
-                 (each->fate == TANDEM_FATE_DONE && each->stage == TANDEM_STAGE_CACHE))
+        if (each->fate == TANDEM_FATE_LATER ||
+            (each->fate == TANDEM_FATE_DONE && each->stage == TANDEM_STAGE_CACHE))
             count_delay(worker, each, now_us);
         else if (each->fate == TANDEM_FATE_REJECTED && fates[each->fate] <= REJECTIONS_LOGGED)
             log_rejection(worker, each);
@@ -61,17 +93,16 @@ bool tandem_worker_deliver(tandem_worker *worker, tandem_delivery *deliveries, s
     worker->tally.delivered += fates[TANDEM_FATE_DONE];
     worker->tally.retries += fates[TANDEM_FATE_RETRY];
     worker->tally.rejected += fates[TANDEM_FATE_REJECTED];
-    note_destination(worker, failure);
-    return !failure;
+    for (int stage = 0; stage < TANDEM_STAGES; stage++)
+        note_stage(worker, stage, deliveries, count);
+    return !fates[TANDEM_FATE_RETRY];
 }
 
 void tandem_worker_note_source(tandem_worker *worker, bool is_up) {
-    bool was_up = atomic_exchange(&worker->tally.source_up, is_up);
-    uint64_t earlier_errors = atomic_fetch_add(&worker->tally.source_errors, !is_up);
-    if (!is_up && (was_up || !earlier_errors))
-        tandem_worker_log(worker, TANDEM_LOG_WARNING, "will retry: %s", tandem_last_error());
-    else if (is_up && !was_up && earlier_errors)
-        tandem_worker_log(worker, TANDEM_LOG_INFO, "connected to the source again");
+    worker->tally.source_up = is_up;
+    worker->tally.source_errors += !is_up;
+    note(worker, &worker->source_trouble, is_up ? NULL : tandem_last_error(), "will retry",
+         "connected to the source again");
 }
 
 bool tandem_worker_wait(tandem_worker *worker, int descriptor, uint64_t timeout_ms) {

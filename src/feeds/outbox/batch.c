@@ -61,7 +61,7 @@ static tandem_status reject(batch *self, item *each) {
  * A purge waits at the gate for the rows that were committed with it or before; and if it has a
  * delay, first for theirs to begin. */
 static bool must_wait(const tandem_feeds_event *event, outcome *next) {
-    bool is_purge = event->kind == TANDEM_FEEDS_URL || event->kind == TANDEM_FEEDS_SURROGATE_KEY;
+    bool is_purge = tandem_is_for_gateway(event->kind);
     if (event->delay_ms && is_purge && next->step < TANDEM_STEP_SEEN)
         *next = (outcome){.state = TANDEM_STATE_GATED, .step = TANDEM_STEP_SEEN};
     else if (event->delay_ms && next->step < TANDEM_STEP_DELAYED)

@@ -34,7 +34,8 @@ enum {
     COUNT_RARITY = 100 /* counting a large table takes one part in this many of the time */
 };
 
-/* The cache's rows and the purges fail apart, so that a CDN's outage delays no invalidation. */
+/* Each queue is held back only by its own failures, so that rows which keep failing, for a CDN or
+ * for one part of Redis, delay no others. */
 typedef struct lane {
     uint64_t failures; /* batches in a row; while there are any, it tries one row at a time */
     uint64_t resume_ms;
@@ -49,7 +50,7 @@ typedef struct runner {
     tandem_look seen;
     tandem_place place; /* in the pending queue */
     bool has_backlog, is_empty, expects_notices;
-    lane cache_lane, purge_lane;
+    lane lanes[TANDEM_QUEUES];
     tandem_activity activity;
     uint64_t found_ms; /* when rows last came with no notification; 0 if one has come since */
     uint64_t rest_ms;  /* from the last look to the next, if it was slow; or 0 */
@@ -64,12 +65,10 @@ static bool is_postgres(const runner *self) {
     return tandem_db_dialect(self->table.db) == TANDEM_POSTGRES;
 }
 
-static lane *lane_of(runner *self, tandem_state queue) {
-    return queue < TANDEM_STATE_GATED ? &self->cache_lane : &self->purge_lane;
-}
+static bool is_for_cache(tandem_state queue) { return queue < TANDEM_STATE_GATED; }
 
-static uint64_t ready_ms(runner *self, tandem_state queue) {
-    return tandem_max(self->due_ms[queue], lane_of(self, queue)->resume_ms);
+static uint64_t ready_ms(const runner *self, tandem_state queue) {
+    return tandem_max(self->due_ms[queue], self->lanes[queue].resume_ms);
 }
 
 static uint64_t poll_interval_ms(const runner *self, uint64_t now_ms) {
@@ -122,11 +121,20 @@ static void plan(runner *self, uint64_t now_ms) {
     uint64_t interval_ms = poll_interval_ms(self, now_ms);
     if (seen->due_us[TANDEM_STATE_GATED] != INT64_MAX) {
         /* Other workers may be about to open it. */
-        if (!self->cache_lane.failures) interval_ms = tandem_min(interval_ms, GATE_POLL_MS);
+        if (!self->lanes[TANDEM_STATE_RETRY].failures)
+            interval_ms = tandem_min(interval_ms, GATE_POLL_MS);
         bool is_open = seen->due_us[TANDEM_STATE_GATED] < seen->horizon_us;
         self->due_ms[TANDEM_STATE_GATED] = is_open ? now_ms : TANDEM_NEVER;
     }
     self->look_ms = now_ms + interval_ms;
+}
+
+/* What this worker failed to deliver, another may have delivered since. */
+static void forget_failures(runner *self, tandem_state queue, int stage) {
+    const int64_t *due_us = self->seen.due_us;
+    if (due_us[queue] != INT64_MAX || due_us[TANDEM_STATE_CLAIMED] != INT64_MAX) return;
+    self->lanes[queue].failures = 0;
+    tandem_worker_note_destination(self->worker, stage, NULL);
 }
 
 static tandem_status look(runner *self) {
@@ -137,6 +145,8 @@ static tandem_status look(runner *self) {
     /* SQLite keeps no old rows in its index: it is slow only while it waits for a lock. */
     bool is_slow = took_ms >= SLOW_LOOK_MS && tandem_db_dialect(self->table.db) != TANDEM_SQLITE;
     self->rest_ms = is_slow ? tandem_min(took_ms * LOOK_RARITY, LONGEST_REST_MS) : 0;
+    forget_failures(self, TANDEM_STATE_RETRY, TANDEM_STAGE_CACHE);
+    forget_failures(self, TANDEM_STATE_PURGE, TANDEM_STAGE_PURGE);
     plan(self, now_ms);
     uint64_t expiry_ms = local_ms(&self->seen, TANDEM_STATE_CLAIMED, now_ms);
     if (expiry_ms <= now_ms) return recover(self);
@@ -155,9 +165,12 @@ static tandem_status look_if_due(runner *self) {
     return TANDEM_OK;
 }
 
-static void note_result(runner *self, lane *own, const tandem_batch_result *result) {
-    uint64_t longest_ms = own == &self->cache_lane ? LONGEST_PAUSE_MS : LONGEST_PURGE_PAUSE_MS;
+static void note_result(runner *self, tandem_state queue, const tandem_batch_result *result) {
+    lane *own = &self->lanes[queue];
+    uint64_t longest_ms = is_for_cache(queue) ? LONGEST_PAUSE_MS : LONGEST_PURGE_PAUSE_MS;
     if (result->done) own->failures = 0;
+    if (result->done && is_for_cache(queue))
+        self->lanes[TANDEM_STATE_RETRY].failures = self->lanes[TANDEM_STATE_PENDING].failures = 0;
     if (result->failed && !result->done)
         own->resume_ms =
             tandem_now_ms() + tandem_worker_backoff_ms(self->worker, ++own->failures, longest_ms);
@@ -173,8 +186,8 @@ static bool is_cache_crowded(const runner *self) {
 }
 
 static tandem_status serve(runner *self, tandem_state queue) {
-    lane *own = lane_of(self, queue);
-    if (own == &self->cache_lane && is_cache_crowded(self)) {
+    lane *own = &self->lanes[queue];
+    if (is_for_cache(queue) && is_cache_crowded(self)) {
         own->resume_ms = tandem_now_ms() + USUAL_POLL_MS;
         return TANDEM_OK;
     }
@@ -191,7 +204,7 @@ static tandem_status serve(runner *self, tandem_state queue) {
     status = tandem_outbox_serve(self->worker, &self->table, claim.token, &self->activity, &result);
     if (status != TANDEM_OK) return status;
     self->token = 0;
-    note_result(self, own, &result);
+    note_result(self, queue, &result);
     if (!claim.has_more) self->due_ms[queue] = TANDEM_NEVER;
     if (!is_pending) return TANDEM_OK;
     if (result.done && !self->expects_notices) self->found_ms = tandem_now_ms();
@@ -226,9 +239,11 @@ static tandem_status count(runner *self) {
     tandem_outbox_status counted = {0};
     uint64_t began_ms = tandem_now_ms();
     tandem_status status = self->is_empty ? TANDEM_OK : tandem_outbox_count(&self->table, &counted);
+    /* Also after a failure: a count that times out must not follow every batch. */
+    uint64_t now_ms = tandem_now_ms(), took_ms = now_ms - began_ms;
+    uint64_t rest_ms = tandem_min(took_ms * COUNT_RARITY, PRUNE_EVERY_MS + took_ms * LOOK_RARITY);
+    self->count_ms = now_ms + tandem_max(COUNT_EVERY_MS, rest_ms);
     if (status != TANDEM_OK) return status;
-    uint64_t now_ms = tandem_now_ms(), rest_ms = (now_ms - began_ms) * COUNT_RARITY;
-    self->count_ms = now_ms + tandem_max(COUNT_EVERY_MS, tandem_min(rest_ms, PRUNE_EVERY_MS));
     tandem_tally *tally = &self->worker->tally;
     tally->outbox_pending = counted.pending;
     tally->lag_ms = tally->outbox_oldest_ms = counted.oldest_ms;

@@ -128,12 +128,16 @@ static tandem_status read_format(tandem_table *table, int64_t *format) {
 static tandem_status set_up_mysql(tandem_table *table) {
     tandem_status status = tandem_table_run(table, "SHOW VARIABLES LIKE 'binlog_format'");
     if (status != TANDEM_OK) return status;
-    if (!table->rows.count ||
-        !tandem_bytes_equal(tandem_db_cell(&table->rows, 0, 1), tandem_str("STATEMENT")))
-        status = tandem_table_run(table, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+    bool logs_statements =
+        table->rows.count &&
+        tandem_bytes_equal(tandem_db_cell(&table->rows, 0, 1), tandem_str("STATEMENT"));
+    status = tandem_table_query(
+        table, "SET SESSION TRANSACTION ISOLATION LEVEL {1}",
+        TANDEM_WORDS(logs_statements ? "REPEATABLE READ" : "READ COMMITTED"), NULL, 0);
     if (status != TANDEM_OK) return status;
-    return tandem_table_run(table, "SET sql_mode = 'STRICT_ALL_TABLES' "
-                                   "/*M!100318 , in_predicate_conversion_threshold = 0 */");
+    return tandem_table_run(table,
+                            "SET sql_mode = 'STRICT_ALL_TABLES', sql_select_limit = 4294967295 "
+                            "/*M!100318 , in_predicate_conversion_threshold = 0 */");
 }
 
 tandem_status tandem_table_open(tandem_table *table, const char *url,
