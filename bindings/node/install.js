@@ -61,8 +61,11 @@ function build() {
   renameSync(join(directory, 'bindings/node/tandem.node'), join(output, 'tandem.node'));
 }
 
+// For a git URL, npm first installs in a temporary clone, only to pack it. No addon is packed.
+const isOnlyBeingPacked = process.env._PACOTE_NO_PREPARE_ && process.env.INIT_CWD === root;
+
 try {
-  build();
+  if (!isOnlyBeingPacked) build();
 } catch (error) {
   console.error(`tandemcache: ${error instanceof Error ? error.message : error}`);
   process.exitCode = 1;

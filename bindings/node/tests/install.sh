@@ -19,6 +19,7 @@ export npm_config_prefer_offline=true npm_config_audit=false npm_config_fund=fal
 export CMAKE_BUILD_TYPE=None CMAKE_C_COMPILER_LAUNCHER=$work/launcher CCACHE_DIR=$work/ccache
 cat >launcher <<'EOF'
 #!/bin/sh
+echo "${PWD%/build/node/cmake*}" >>"$0.places"
 CCACHE_BASEDIR=${PWD%/build/node/cmake*} CCACHE_DEPEND=1 exec ccache "$@"
 EOF
 chmod +x launcher
@@ -60,8 +61,10 @@ add_to from-tarball "$tarball"
 check from-tarball
 
 echo "from a git URL"
+rm launcher.places
 add_to from-git "git+file://$work/repository"
 check from-git
+[[ $(sort -u launcher.places | wc -l) == 1 ]] || fail "it was built twice:" "$(sort -u launcher.places)"
 
 echo "with a system package missing"
 if PKG_CONFIG_LIBDIR=$work/empty PKG_CONFIG_PATH='' add_to lacking "$tarball" &>log; then
