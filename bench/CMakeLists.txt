@@ -7,3 +7,4 @@ target_include_directories(tandem-bench SYSTEM PRIVATE ${TANDEM_UTHASH_DIR})
 target_link_libraries(tandem-bench PRIVATE tandem::tandem PkgConfig::tandem_linked Threads::Threads m)
 
 add_subdirectory(peers)
+add_subdirectory(wide)
