@@ -102,10 +102,15 @@ async function endGuard(view, guard, options) {
 /** @template T @param {View} view @param {api.Key} key @param {(write: api.WriteOptions) => T} work */
 async function guarded(view, key, work) {
   const guard = /** @type {number} */ (check(native.write_begin(view.id(), key)));
+  /** @type {api.WriteOptions} */
   const options = {};
   try {
     await new Call(view, isAcknowledged).promise;
     return await work(options);
+  } catch (error) {
+    // A version that was rolled back would keep the real row out of the cache.
+    delete options.version;
+    throw error;
   } finally {
     // A key that was refused has no guard.
     if (guard) await endGuard(view, guard, options);

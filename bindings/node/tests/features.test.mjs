@@ -100,7 +100,10 @@ test('a guard keeps its key out until the work ends, however it ends', async (t)
   assert.equal(await a.get('key', fresh), undefined);
 
   await assert.rejects(
-    a.writeGuard('other', () => Promise.reject(new Error('rollback'))),
+    a.writeGuard('other', (write) => {
+      write.version = 9;
+      throw new Error('rollback');
+    }),
     /rollback/,
   );
   await assert.rejects(
@@ -108,7 +111,7 @@ test('a guard keeps its key out until the work ends, however it ends', async (t)
     /version/,
   );
   await assert.rejects(a.writeGuard('k'.repeat(5000), unwanted), { code: 'LIMIT' });
-  await a.getOrLoad('other', () => 1);
+  await a.getOrLoad('other', () => new Loaded(1, { version: 8 }));
   await a.flush();
   assert.equal(await b.get('other', fresh), 1);
 });
