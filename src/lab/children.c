@@ -31,12 +31,12 @@ void tandem_child_kill(pid_t child) {
 }
 
 /* While a socket is bound but not listening, the kernel gives its port to nobody else, and Redis
- * can still take it. Returns the port, or 0. */
+ * can still take it. SO_REUSEADDR comes last, or two runs could share a port. Returns it, or 0. */
 static uint16_t reserve_port(int fd) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    bool is_bound = setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                    bind(fd, (void *)&address, sizeof address) == 0 &&
-                    getsockname(fd, (void *)&address, &(socklen_t){sizeof address}) == 0;
+    bool is_bound = bind(fd, (void *)&address, sizeof address) == 0 &&
+                    getsockname(fd, (void *)&address, &(socklen_t){sizeof address}) == 0 &&
+                    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0;
     return is_bound ? ntohs(address.sin_port) : 0;
 }
 
