@@ -48,7 +48,7 @@ int cli_fail(int code, const char *format, ...) {
     va_start(arguments, format);
     tandem_format_line(line, format, arguments);
     va_end(arguments);
-    char shown[sizeof line * sizeof "\\xNN"] = "";
+    char shown[4 * TANDEM_MESSAGE_SIZE] = ""; /* a byte may become \xNN */
     FILE *out = fmemopen(shown, sizeof shown, "w");
     if (out) print_readably(out, tandem_str(line), EOF);
     fprintf(stderr, "tandem: %s\n", out && !fclose(out) ? shown : line);
