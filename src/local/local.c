@@ -114,7 +114,6 @@ static void write_entry(tandem_entry *entry, const tandem_item *item, times cut,
 
     char *key = tandem_entry_key(entry);
     if (item->place.key.size) memcpy(key, item->place.key.data, item->place.key.size);
-    if (item->value.size) memcpy(key + item->place.key.size, item->value.data, item->value.size);
     memcpy(tandem_entry_made(entry), &(uint64_t){htole64(cut.made)}, cut.made_size);
 }
 
@@ -179,7 +178,7 @@ bool tandem_local_put(tandem_local *local, const tandem_item *item, tandem_entry
     pthread_mutex_lock(&shard->lock);
     bool allowed =
         item->era >= atomic_load(&local->first_storable_era) && (!allow || allow(context));
-    if (allowed) entry = tandem_lodge_new(shard, entry, budget);
+    if (allowed) entry = tandem_lodge_new(shard, entry, item->value, budget);
     bool stored = allowed && tandem_shard_store(shard, &item->place, entry, budget);
     if (stored && is_overtaken(local, item, entry)) shard->sweep.due_ms = 0;
     if (stored)

@@ -72,7 +72,8 @@ tandem_status tandem_local_init(tandem_local *local, const tandem_local_settings
 void tandem_local_destroy(tandem_local *local);
 void tandem_local_at_fork(tandem_local *local, tandem_fork_phase phase);
 
-/* Makes an entry for tandem_local_put(). TANDEM_LIMIT if it is too large to keep. */
+/* Makes an entry for tandem_local_put(), which adds the value once it knows where the entry is to
+ * be. TANDEM_LIMIT if it is too large to keep. */
 tandem_status tandem_local_prepare(tandem_local *local, const tandem_item *item,
                                    tandem_entry **entry);
 

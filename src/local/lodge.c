@@ -68,13 +68,19 @@ static void bring_in(tandem_shard *shard, uint32_t slot, size_t limit) {
     move(shard, slot, limit);
 }
 
-tandem_entry *tandem_lodge_new(tandem_shard *shard, tandem_entry *entry, size_t budget) {
+tandem_entry *tandem_lodge_new(tandem_shard *shard, tandem_entry *entry, tandem_bytes value,
+                               size_t budget) {
     size_t size = tandem_entry_whole_size(entry);
-    void *home = tandem_heap_take(&shard->heap, size, limit_for(shard, budget));
-    if (!home) return entry;
-    memcpy(home, entry, size);
-    free(entry);
-    return home;
+    size_t value_end = (size_t)(tandem_entry_made(entry) - (char *)entry);
+    char *home = tandem_heap_take(&shard->heap, size, limit_for(shard, budget));
+    if (home) {
+        memcpy(home, entry, value_end - value.size);
+        memcpy(home + value_end, (char *)entry + value_end, size - value_end);
+        free(entry);
+        entry = (tandem_entry *)home;
+    }
+    if (value.size) memcpy((char *)entry + value_end - value.size, value.data, value.size);
+    return entry;
 }
 
 void tandem_lodge_settle(tandem_shard *shard, const tandem_place *place, tandem_entry *entry,
