@@ -68,7 +68,7 @@ static void end_survey(tandem_op *op) {
             conclude(call, verdict);
             TANDEM_LINE_UP(answered, call);
         } else {
-            if (was_asked) tandem_read_hint(&call->read, &survey->keys[i]);
+            if (was_asked) tandem_read_hint(&call->read, &survey->fetch, &survey->keys[i]);
             tandem_loop_resume(made->async->loop, &call->read.op);
         }
         call = next;

@@ -2,6 +2,9 @@
 
 enum { SHORTEST_SLEEP_MS = 2 };
 
+/* Callers' commands share a connection with the fills, and so wait behind at most this many. */
+enum { MOST_RELEASED = 2048 };
+
 static void push(tandem_op_queue *queue, tandem_op *op) {
     op->driver.next_ready = NULL;
     *(queue->first ? &queue->last->driver.next_ready : &queue->first) = op;
@@ -25,6 +28,7 @@ static void let_go(tandem_loop *loop, tandem_op *op) {
         pthread_cond_broadcast(&loop->ended);
         pthread_mutex_unlock(&loop->lock);
     }
+    loop->released -= op->driver.released;
     op->destroy(op);
 }
 
@@ -89,7 +93,11 @@ static void end_trips(tandem_loop *loop, tandem_op_queue *travellers, uint64_t n
 static void release_unhurried(tandem_loop *loop, uint64_t now_ms) {
     if (now_ms < loop->release_at_ms && !loop->hurries) return;
     loop->release_at_ms = loop->unhurried.first ? now_ms + 1 : TANDEM_NEVER;
-    for (tandem_op *op; (op = pop(&loop->unhurried));) push(&loop->ready, op);
+    for (tandem_op *op; loop->released < MOST_RELEASED && (op = pop(&loop->unhurried));) {
+        op->driver.released = true;
+        loop->released++;
+        push(&loop->ready, op);
+    }
 }
 
 /* False if it is to stop. Gives the time by which it must be called again. */

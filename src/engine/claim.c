@@ -12,6 +12,7 @@ void tandem_claim_init_empty(tandem_claim *claim, tandem_engine *engine, const t
                             .schema = ask->schema,
                             .ttl_ms = ask->ttl_ms,
                             .stale_ttl_ms = ask->stale_ttl_ms,
+                            .lease_ms = TANDEM_LEASE_MS,
                             .stamps = tandem_no_stamps(engine)};
     pthread_mutex_init(&claim->lock, NULL);
 }

@@ -22,6 +22,7 @@ typedef struct tandem_claim {
     uint64_t generation;      /* of the servers that gave them; 0 if they did not */
 
     tandem_lease lease;
+    uint64_t lease_ms;
     bool held;  /* Redis may hold the lease */
     bool sound; /* a record may be written under it */
     bool refreshes;
@@ -49,7 +50,7 @@ static inline tandem_bytes tandem_claim_name(const tandem_claim *claim) {
 
 /* For stamps that a record is about to list. */
 static inline uint64_t tandem_claim_stamp_life(const tandem_claim *claim) {
-    return claim->ttl_ms + claim->stale_ttl_ms + TANDEM_LEASE_MS;
+    return claim->ttl_ms + claim->stale_ttl_ms + claim->lease_ms;
 }
 
 /* Adds the lease as Redis is to hold it, with its holder. The second adds its key first. */

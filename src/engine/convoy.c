@@ -37,7 +37,8 @@ void tandem_convoy_add(tandem_many *many, size_t index, bool refreshes,
     request.has_turn = true;
     request.value = many->order.values ? &many->order.values[index] : &many->unwanted;
     tandem_read_init(&added->read, many->engine, &request, many->order.keys[index]);
-    if (surveyed) tandem_read_hint(&added->read, surveyed);
+    if (surveyed) tandem_read_hint(&added->read, &many->survey.fetch, surveyed);
+    added->read.company = &many->straggler_count;
     added->index = index;
     DL_APPEND(many->stragglers, added);
     many->straggler_count++;

@@ -68,6 +68,7 @@ void tandem_fetch_free(tandem_fetch *fetch) {
     tandem_stamps_free(&fetch->stamps);
     tandem_builder_free(&fetch->declared);
     tandem_batch_free(&fetch->records);
+    fetch->root.settled = false;
 }
 
 /* Whether the record matches each token known so far, and lists all that the reader declares. The
@@ -113,7 +114,27 @@ static bool date(tandem_result *result, const tandem_ask *ask, tandem_clock_gap 
 }
 
 const tandem_command *tandem_fetch_root(const tandem_fetch *fetch, const tandem_sought *key) {
+    if (fetch->root.settled) return &fetch->root;
     return tandem_answer_at(&fetch->records, fetch->key_count + key->root).command;
+}
+
+static void copy_token(tandem_stamps *to, const tandem_stamps *from, size_t position) {
+    size_t added = tandem_stamps_add(to, tandem_stamps_name(from, position));
+    if (added != TANDEM_NO_STAMP) to->items[added].token = from->items[position].token;
+}
+
+void tandem_fetch_copy_tokens(tandem_fetch *copy, const tandem_fetch *fetch,
+                              const tandem_sought *key) {
+    const tandem_command *root = tandem_fetch_root(fetch, key);
+    if (!root) return;
+    copy->root =
+        (tandem_command){.settled = true, .incarnation = root->incarnation, .clock = root->clock};
+    copy->records.generation = fetch->records.generation;
+    copy->stamps = tandem_no_stamps(fetch->engine);
+    const size_t *declared = (const void *)fetch->declared.buffer.data;
+    for (size_t i = 0; i < key->declared_count; i++)
+        copy_token(&copy->stamps, &fetch->stamps, declared[key->first_declared + i]);
+    copy_token(&copy->stamps, &fetch->stamps, key->root);
 }
 
 static tandem_finding examine(tandem_fetch *fetch, size_t index, uint64_t now_ms, bool *undecided) {

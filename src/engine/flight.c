@@ -2,10 +2,15 @@
 
 #include "base/hash.h"
 
+enum { GROWTH = 8 };
+
 void tandem_flights_init(tandem_flights *flights, uint64_t seed) {
     flights->seed = seed;
-    for (size_t i = 0; i < TANDEM_FLIGHT_STRIPES; i++)
-        pthread_mutex_init(&flights->stripes[i].lock, NULL);
+    for (size_t i = 0; i < TANDEM_FLIGHT_STRIPES; i++) {
+        tandem_stripe *stripe = &flights->stripes[i];
+        *stripe = (tandem_stripe){.buckets = stripe->few, .bucket_count = TANDEM_FEW_BUCKETS};
+        pthread_mutex_init(&stripe->lock, NULL);
+    }
 }
 
 void tandem_flights_destroy(tandem_flights *flights) {
@@ -15,18 +20,49 @@ void tandem_flights_destroy(tandem_flights *flights) {
 
 void tandem_flights_forget(tandem_flights *flights) {
     tandem_flights_init(flights, flights->seed);
-    memset((void *)flights->buckets, 0, sizeof flights->buckets);
     flights->forks++;
 }
 
-static size_t bucket_of(const tandem_flights *flights, tandem_bytes text) {
-    return tandem_hash(text, flights->seed) % TANDEM_FLIGHT_BUCKETS;
+static tandem_stripe *lock_stripe(tandem_flights *flights, uint64_t hash) {
+    tandem_stripe *stripe = &flights->stripes[hash % TANDEM_FLIGHT_STRIPES];
+    pthread_mutex_lock(&stripe->lock);
+    return stripe;
 }
 
-static pthread_mutex_t *lock_bucket(tandem_flights *flights, size_t bucket) {
-    pthread_mutex_t *lock = &flights->stripes[bucket % TANDEM_FLIGHT_STRIPES].lock;
-    pthread_mutex_lock(lock);
-    return lock;
+static tandem_flight **bucket_of(const tandem_stripe *stripe, uint64_t hash) {
+    return &stripe->buckets[hash / TANDEM_FLIGHT_STRIPES & (stripe->bucket_count - 1)];
+}
+
+/* `buckets` are empty, and the old ones are left so. A key's flights keep their order. */
+static void move_to(tandem_stripe *stripe, tandem_flight **buckets, size_t bucket_count) {
+    tandem_flight **old = stripe->buckets;
+    size_t old_count = stripe->bucket_count;
+    stripe->buckets = buckets;
+    stripe->bucket_count = bucket_count;
+    for (size_t i = 0; i < old_count; i++) {
+        for (tandem_flight *flight = old[i], *next; flight; flight = next) {
+            next = flight->next;
+            DL_APPEND(*bucket_of(stripe, flight->hash), flight);
+        }
+        old[i] = NULL;
+    }
+    if (old != stripe->few) free((void *)old);
+}
+
+/* If memory runs out, the chains are only longer. */
+static void list(tandem_stripe *stripe, tandem_flight *flight) {
+    DL_PREPEND(*bucket_of(stripe, flight->hash), flight);
+    if (++stripe->count <= stripe->bucket_count) return;
+    size_t bucket_count = stripe->bucket_count * GROWTH;
+    tandem_flight **buckets = (tandem_flight **)calloc(bucket_count, sizeof(tandem_flight *));
+    if (buckets) move_to(stripe, buckets, bucket_count);
+}
+
+static void unlist(tandem_stripe *stripe, tandem_flight *flight) {
+    tandem_flight **bucket = bucket_of(stripe, flight->hash);
+    DL_DELETE(*bucket, flight);
+    if (!--stripe->count && stripe->buckets != stripe->few)
+        move_to(stripe, stripe->few, TANDEM_FEW_BUCKETS);
 }
 
 static bool is_for(const tandem_flight *flight, tandem_bytes text) {
@@ -35,15 +71,15 @@ static bool is_for(const tandem_flight *flight, tandem_bytes text) {
 
 void tandem_flights_wake(tandem_flights *flights, tandem_bytes name) {
     tandem_bytes text = tandem_bytes_after(name, 1);
-    size_t bucket = bucket_of(flights, text);
-    pthread_mutex_t *lock = lock_bucket(flights, bucket);
-    for (tandem_flight *flight = flights->buckets[bucket]; flight; flight = flight->next)
+    uint64_t hash = tandem_hash(text, flights->seed);
+    tandem_stripe *stripe = lock_stripe(flights, hash);
+    for (tandem_flight *flight = *bucket_of(stripe, hash); flight; flight = flight->next)
         if (is_for(flight, text)) flight->leader->wake(flight->leader);
-    pthread_mutex_unlock(lock);
+    pthread_mutex_unlock(&stripe->lock);
 }
 
 static tandem_flight *create(tandem_flights *flights, const tandem_boarding *boarding,
-                             tandem_bytes text, tandem_op *leader, size_t bucket) {
+                             tandem_bytes text, tandem_op *leader, uint64_t hash) {
     tandem_flight *flight = malloc(sizeof *flight + text.size);
     if (!flight) return NULL;
     *flight = (tandem_flight){.forks = flights->forks,
@@ -52,19 +88,18 @@ static tandem_flight *create(tandem_flights *flights, const tandem_boarding *boa
                               .start = boarding->start,
                               .schema = boarding->schema,
                               .refreshes = boarding->refreshes,
-                              .bucket = bucket,
+                              .hash = hash,
                               .name_size = text.size};
     memcpy(flight->name, text.data, text.size);
-    DL_PREPEND(flights->buckets[bucket], flight);
     return flight;
 }
 
 bool tandem_flight_board(tandem_flights *flights, const tandem_boarding *boarding,
                          tandem_seat *seat) {
     tandem_bytes text = tandem_bytes_after(boarding->name, 1);
-    size_t bucket = bucket_of(flights, text);
-    pthread_mutex_t *lock = lock_bucket(flights, bucket);
-    tandem_flight *flight = flights->buckets[bucket];
+    uint64_t hash = tandem_hash(text, flights->seed);
+    tandem_stripe *stripe = lock_stripe(flights, hash);
+    tandem_flight *flight = *bucket_of(stripe, hash);
     while (flight && (!is_for(flight, text) || flight->schema != boarding->schema ||
                       (flight->refreshes && boarding->shuns_refreshes)))
         flight = flight->next;
@@ -73,18 +108,19 @@ bool tandem_flight_board(tandem_flights *flights, const tandem_boarding *boardin
         flight->references++;
         DL_APPEND(flight->passengers, seat);
     } else {
-        flight = create(flights, boarding, text, seat->op, bucket);
+        flight = create(flights, boarding, text, seat->op, hash);
+        if (flight) list(stripe, flight);
     }
     seat->flight = flight;
-    pthread_mutex_unlock(lock);
+    pthread_mutex_unlock(&stripe->lock);
     return flight != NULL;
 }
 
 void tandem_flight_restart(tandem_flights *flights, tandem_seat *seat, const tandem_start *start) {
     if (!seat->flight) return;
-    pthread_mutex_t *lock = lock_bucket(flights, seat->flight->bucket);
+    tandem_stripe *stripe = lock_stripe(flights, seat->flight->hash);
     seat->flight->start = *start;
-    pthread_mutex_unlock(lock);
+    pthread_mutex_unlock(&stripe->lock);
 }
 
 static void release(tandem_seat *seat) {
@@ -115,24 +151,24 @@ void tandem_flight_land(tandem_flights *flights, tandem_seat *seat, tandem_statu
                         const tandem_result *result) {
     tandem_flight *flight = seat->flight;
     if (!flight) return;
-    pthread_mutex_t *lock = lock_bucket(flights, flight->bucket);
+    tandem_stripe *stripe = lock_stripe(flights, flight->hash);
     bool listed = flight->forks == flights->forks, awaited = listed && flight->passengers;
-    if (listed) DL_DELETE(flights->buckets[flight->bucket], flight);
-    pthread_mutex_unlock(lock);
+    if (listed) unlist(stripe, flight);
+    pthread_mutex_unlock(&stripe->lock);
     if (awaited) {
         stow(flight, status, result);
-        pthread_mutex_lock(lock);
+        pthread_mutex_lock(&stripe->lock);
         flight->landed = true;
         for (tandem_seat *each = flight->passengers; each; each = each->next)
             each->op->wake(each->op);
-        pthread_mutex_unlock(lock);
+        pthread_mutex_unlock(&stripe->lock);
     }
     release(seat);
 }
 
 void tandem_flight_leave(tandem_flights *flights, tandem_seat *seat) {
-    pthread_mutex_t *lock = lock_bucket(flights, seat->flight->bucket);
+    tandem_stripe *stripe = lock_stripe(flights, seat->flight->hash);
     DL_DELETE(seat->flight->passengers, seat);
-    pthread_mutex_unlock(lock);
+    pthread_mutex_unlock(&stripe->lock);
     release(seat);
 }

@@ -11,7 +11,7 @@
 #include "engine/result.h"
 
 #define TANDEM_FLIGHT_STRIPES 64
-#define TANDEM_FLIGHT_BUCKETS 4096
+#define TANDEM_FEW_BUCKETS 16
 
 typedef struct tandem_flight tandem_flight;
 
@@ -38,15 +38,21 @@ struct tandem_flight {
     tandem_result result;
     tandem_builder cargo; /* what `result` points into, or the error's message */
 
-    size_t bucket, name_size;
+    uint64_t hash;
+    size_t name_size;
     char name[];
 };
 
+/* A batch may have 100,000 flights. A stripe grows for it, and shrinks once it is empty. */
+typedef struct tandem_stripe {
+    _Alignas(TANDEM_CACHE_LINE) pthread_mutex_t lock;
+    tandem_flight **buckets;
+    size_t bucket_count, count;
+    tandem_flight *few[TANDEM_FEW_BUCKETS];
+} tandem_stripe;
+
 typedef struct tandem_flights {
-    struct {
-        _Alignas(TANDEM_CACHE_LINE) pthread_mutex_t lock;
-    } stripes[TANDEM_FLIGHT_STRIPES];
-    tandem_flight *buckets[TANDEM_FLIGHT_BUCKETS];
+    tandem_stripe stripes[TANDEM_FLIGHT_STRIPES];
     uint64_t seed;
     unsigned forks;
 } tandem_flights;

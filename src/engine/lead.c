@@ -10,6 +10,10 @@
 /* Waiters are woken through the bus. They poll in case it is down, or the holder has died. */
 enum { FIRST_POLL_MS = 20, LONGEST_POLL_MS = 250 };
 
+/* Redis needs about 15 us for a key's lease, a renewal and its fill. A large batch's leases last
+ * longer, or renewing them would be all that it did, and they would lapse even so. */
+enum { LEASES_PER_SECOND = 5000 };
+
 /* The answers of lease.lua. */
 enum { LEASE_IS_TAKEN, LEASE_GRANTED, KEY_HAS_CHANGED, KEY_IS_GUARDED };
 
@@ -64,6 +68,8 @@ static tandem_need ask_lease(tandem_op *op, uint64_t now_ms) {
     if (!tandem_read_make_load(read)) return tandem_read_end(read, tandem_no_memory());
     tandem_claim *claim = &read->load->claim;
     tandem_batch *batch = tandem_op_batch(op);
+    if (read->company)
+        claim->lease_ms = TANDEM_LEASE_MS + *read->company / LEASES_PER_SECOND * 1000;
     claim->refreshes = read->sought.finding == TANDEM_FOUND_VALUE;
     if (claim->refreshes) memcpy(claim->refreshed, read->sought.head.data, sizeof claim->refreshed);
     bool is_plain = read->sought.finding != TANDEM_FOUND_OTHER;
@@ -71,13 +77,14 @@ static tandem_need ask_lease(tandem_op *op, uint64_t now_ms) {
     read->asked = claim->refreshes ? fetch->start : tandem_engine_start(read->engine, now_ms);
     tandem_claim_begin_with(claim, batch, &fetch->stamps, tandem_fetch_root(fetch, &read->sought),
                             fetch->records.generation, now_ms);
+    if (fetch->root.settled) tandem_fetch_free(&read->fetch); /* a batch may hold many copies */
     if (is_plain)
         tandem_batch_command(batch, "SET");
     else
         tandem_batch_script(batch, &tandem_script_lease, 1);
     tandem_claim_add_lease(claim, batch);
     if (is_plain) tandem_batch_argument(batch, tandem_str("PX"));
-    tandem_batch_number(batch, tandem_min(TANDEM_LEASE_MS, read->engine->settings.max_load_ms));
+    tandem_batch_number(batch, tandem_min(claim->lease_ms, read->engine->settings.max_load_ms));
     tandem_batch_argument(batch, is_plain ? tandem_str("NX") : read->sought.head);
     return tandem_op_await(op, TANDEM_NEED_REDIS, take_lease);
 }

@@ -35,7 +35,7 @@ struct tandem_op {
         uint64_t ticket, trip;
         size_t unsettled;
         tandem_need need; /* what it last asked for */
-        bool sleeps;
+        bool sleeps, released;
         _Atomic bool woken, cancelled;
     } driver;
 };

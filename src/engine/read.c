@@ -243,7 +243,9 @@ void tandem_read_init(tandem_read *read, tandem_engine *engine, const tandem_req
     read->sought.hash = tandem_name_hash(engine, read->sought.name);
 }
 
-void tandem_read_hint(tandem_read *read, const tandem_sought *surveyed) {
+void tandem_read_hint(tandem_read *read, const tandem_fetch *survey,
+                      const tandem_sought *surveyed) {
+    tandem_fetch_copy_tokens(&read->fetch, survey, surveyed);
     read->sought.finding = surveyed->finding;
     read->sought.cause = surveyed->cause;
     read->sought.head = (tandem_bytes){read->head, surveyed->head.size};

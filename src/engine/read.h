@@ -24,7 +24,8 @@ typedef struct tandem_read {
     char head[TANDEM_RECORD_HEAD_SIZE];
     tandem_load *dependent; /* the innermost loader of this cache that is asking */
     tandem_stamps dependencies;
-    uint64_t deadline_ms; /* of all its waiting */
+    const size_t *company; /* how many reads its batch has under way, or NULL */
+    uint64_t deadline_ms;  /* of all its waiting */
 
     tandem_seat seat;
     uint64_t boarded_ms, boarded_position;
@@ -42,8 +43,8 @@ typedef struct tandem_read {
 void tandem_read_init(tandem_read *read, tandem_engine *engine, const tandem_request *request,
                       tandem_bytes key);
 
-/* Spares it asking Redis again for what a survey has just failed to find. */
-void tandem_read_hint(tandem_read *read, const tandem_sought *surveyed);
+/* Spares it asking Redis again for what a survey has just failed to find, and for the tokens. */
+void tandem_read_hint(tandem_read *read, const tandem_fetch *survey, const tandem_sought *surveyed);
 
 /* It need not have ended, if its batch is not being run: its lease is freed, and others load. */
 void tandem_read_free(tandem_read *read);

@@ -3,9 +3,13 @@
 #include "engine/commands.h"
 #include "wire/scripts.h"
 
+static void plan_renewal(tandem_claim *claim, uint64_t now_ms) {
+    claim->renew_at_ms = now_ms + claim->lease_ms / (TANDEM_LEASE_MS / TANDEM_RENEW_EVERY_MS);
+}
+
 void tandem_claim_start_renewing(tandem_claim *claim, uint64_t now_ms) {
     tandem_engine *engine = claim->engine;
-    claim->renew_at_ms = now_ms + TANDEM_RENEW_EVERY_MS;
+    plan_renewal(claim, now_ms);
     claim->renew_until_ms = now_ms + engine->settings.max_load_ms;
     claim->renewing = true;
     pthread_mutex_lock(&engine->claims.lock);
@@ -31,13 +35,13 @@ void tandem_claims_forget(tandem_engine *engine) {
 static void add_renewal(tandem_claim *claim, tandem_batch *batch, uint64_t now_ms) {
     tandem_batch_script(batch, &tandem_script_renew, 1);
     tandem_claim_add_lease(claim, batch);
-    tandem_batch_number(batch, tandem_min(TANDEM_LEASE_MS, claim->renew_until_ms - now_ms));
+    tandem_batch_number(batch, tandem_min(claim->lease_ms, claim->renew_until_ms - now_ms));
     pthread_mutex_lock(&claim->lock);
     for (size_t i = 0; i < claim->stamps.count; i++)
         tandem_extend_stamp(claim->engine, batch, tandem_stamps_name(&claim->stamps, i),
                             tandem_claim_stamp_life(claim));
     pthread_mutex_unlock(&claim->lock);
-    claim->renew_at_ms = now_ms + TANDEM_RENEW_EVERY_MS;
+    plan_renewal(claim, now_ms);
 }
 
 static tandem_need send_once(tandem_op *op, uint64_t now_ms) {

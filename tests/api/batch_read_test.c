@@ -95,7 +95,7 @@ static void the_largest_batch_works_and_one_more_key_is_refused(void **state) {
     assert_error(batch_read(cache, &over, NULL), TANDEM_LIMIT, "100000");
     assert_error(batch_invalidate(cache, &over), TANDEM_LIMIT, "100000");
 
-    /* Loading them all through Redis would take seconds, and outlast leases on a busy machine. */
+    /* Loading them all through Redis would take seconds. */
     BATCH loaded = batch_of("id", 1, f->redis ? SCALED(5000) : SCALED(SCALED(TANDEM_MAX_BATCH)));
     assert_batch_reads(cache, &loaded, NULL);
     assert_int_equal(loaded.calls, 1);
@@ -118,6 +118,42 @@ static void hits_in_redis_take_one_command(void **state) {
     redisReply *stats = server_command(f->redis, "INFO commandstats");
     assert_non_null(strstr(stats->str, "cmdstat_mget:calls=1,"));
     freeReplyObject(stats);
+}
+
+/* The one script is the fill's. */
+static void misses_take_their_tokens_from_the_first_command(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_cache(f);
+    BATCH first = batch_of("first", 1, 1), b = batch_of("id", 1, 100);
+    assert_batch_reads(cache, &first, TAGGED("tag"));
+    flush(cache);
+    server_run(f->redis, "CONFIG RESETSTAT");
+    assert_batch_reads(cache, &b, TAGGED("tag"));
+    flush(cache);
+    redisReply *stats = server_command(f->redis, "INFO commandstats");
+    const char *scripts = strstr(stats->str, "cmdstat_evalsha:calls=");
+    assert_in_range(strtol(strchr(scripts, '=') + 1, NULL, 10), 100, 199); /* heartbeats too */
+    freeReplyObject(stats);
+    assert_batch_gets(cache, &b, FRESH, TANDEM_OK);
+    assert_ok(tandem_invalidate_tag(cache, tandem_str("tag")));
+    assert_batch_gets(cache, &b, FRESH, TANDEM_MISS);
+}
+
+static void a_large_batch_takes_longer_leases(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_cache(f);
+    BATCH b = batch_of("id", 1, 5000);
+    server_run(f->redis, "CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 100000");
+    assert_batch_reads(cache, &b, NULL);
+    redisReply *log = server_command(f->redis, "SLOWLOG GET -1");
+    size_t longer = 0;
+    for (size_t i = 0; i < log->elements; i++) {
+        const redisReply *words = log->element[i]->element[3];
+        longer += words->elements == 6 && !strcmp(words->element[0]->str, "SET") &&
+                  strtol(words->element[4]->str, NULL, 10) == LEASE_MS + 1000;
+    }
+    freeReplyObject(log);
+    assert_int_equal(longer, b.count);
 }
 
 static void options_apply_to_every_key(void **state) {
@@ -256,7 +292,9 @@ TEST_MAIN(TEST_BOTH(one_loader_call_gets_exactly_the_misses),
           TEST_ALONE(bad_arguments_are_refused_and_an_empty_batch_is_not),
           TEST(the_largest_batch_works_and_one_more_key_is_refused),
           TEST_ALONE(the_largest_batch_works_and_one_more_key_is_refused),
-          TEST(hits_in_redis_take_one_command), TEST_BOTH(options_apply_to_every_key),
+          TEST(misses_take_their_tokens_from_the_first_command),
+          TEST(a_large_batch_takes_longer_leases), TEST(hits_in_redis_take_one_command),
+          TEST_BOTH(options_apply_to_every_key),
           TEST_BOTH_IN(every_value_dies_with_anything_that_the_loader_read, BY_KEY),
           TEST_BOTH_IN(every_value_dies_with_anything_that_the_loader_read, BY_LATE_TAG),
           TEST_BOTH(expired_keys_are_refreshed_together_and_survive_a_failure),

@@ -53,7 +53,7 @@ static void end_survey(sim_task *task, tandem_need need) {
                                   &read->verdict)) {
             sim_yield(&call->task, need);
         } else {
-            tandem_read_hint(read, &batch->sought[i]);
+            tandem_read_hint(read, &batch->survey.fetch, &batch->sought[i]);
             sim_task_start(&call->task, task->instance, &read->op, sim_yield);
         }
     }
