@@ -2,10 +2,12 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from . import _core, _failures
 from ._decorator import CachedFunction, Template, decorate
+from ._errors import TandemError
 from ._filter import Filter
 from ._guard import WriteGuard
 from ._hooks import Credentials
@@ -210,10 +212,23 @@ class Cache(_core.Handle):
 
     def set(self, key: Key, value: object, /, **options: Unpack[SetOptions]) -> bool:
         """Invalidate the key and store a value. Where writers race, invalidate or give versions."""
-        return _is_acknowledged(_core.store(self, None, key, value, options))
+        try:
+            answer = _core.store(self, None, key, value, options)
+        except Exception:
+            # As in C, a value that is refused still invalidates: the row has changed either way.
+            with suppress(TypeError, TandemError):
+                self.invalidate(key)
+            raise
+        return _is_acknowledged(answer)
 
     async def aset(self, key: Key, value: object, /, **options: Unpack[SetOptions]) -> bool:
-        return _is_acknowledged(await self._submit(_core.store, key, value, options))
+        try:
+            answer = await self._submit(_core.store, key, value, options)
+        except Exception:
+            with suppress(TypeError, TandemError):
+                await self.ainvalidate(key)
+            raise
+        return _is_acknowledged(answer)
 
     def invalidate_many(
         self, targets: Iterable[Target | Key], /, **options: Unpack[WriteOptions]

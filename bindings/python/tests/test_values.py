@@ -1,3 +1,4 @@
+import asyncio
 import collections
 import datetime
 import enum
@@ -35,6 +36,19 @@ def test_a_value_that_would_change_is_refused(cache, value):
     with pytest.raises(TypeError):
         cache.get_or_load("k", lambda: value)
     assert cache.get_or_load("k", lambda: "next") == "next"
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(("value", "options"), [(None, {}), ({1}, {}), (2, {"ttl": 0})])
+def test_a_set_that_is_refused_still_invalidates(cache, other, is_async, value, options):
+    assert cache.get_or_load("k", lambda: "old") == "old"
+    assert cache.flush()
+    with pytest.raises((TypeError, TandemError)):
+        if is_async:
+            asyncio.run(cache.aset("k", value, **options))
+        else:
+            cache.set("k", value, **options)
+    assert cache.get("k") is other.get("k", fresh=True) is None
 
 
 def draw(generator, depth=0):
