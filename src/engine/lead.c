@@ -31,9 +31,9 @@ static tandem_need wait_then_ask_again(tandem_read *read, bool at_once, uint64_t
     }
     if (at_once) return ask_record(&read->op, now_ms);
     if (!read->poll_ms) tandem_count(&engine->report, lease_waits);
-    read->poll_ms = tandem_min(tandem_max(read->poll_ms * 2, FIRST_POLL_MS), LONGEST_POLL_MS);
-    read->op.wake_at_ms = tandem_min(
-        now_ms + tandem_random_shorten(&engine->random, read->poll_ms, 50), read->deadline_ms);
+    uint64_t pause_ms =
+        tandem_random_back_off(&engine->random, &read->poll_ms, FIRST_POLL_MS, LONGEST_POLL_MS);
+    read->op.wake_at_ms = tandem_min(now_ms + pause_ms, read->deadline_ms);
     return tandem_op_await(&read->op, TANDEM_NEED_WAIT, ask_record);
 }
 
