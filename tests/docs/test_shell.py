@@ -84,7 +84,7 @@ def test_commands_and_options_exist(sample):
         elif words[0] == "./dev":
             check_dev(words)
         elif words[:2] == ["apt-get", "install"]:
-            assert set(words[2:]) <= packages("all_packages") | {"make"}
+            assert set(words[2:]) <= packages("all_packages") | {"make", "curl"}
 
 
 @each("inline", where=lambda sample: sample.text.startswith(("tandem ", "./dev ")))
