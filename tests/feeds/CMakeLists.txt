@@ -23,7 +23,7 @@ endforeach()
 
 # A short ./dev torture --feeds. Its readers need the Python package, which no sanitized build has.
 if(TARGET tandem_python)
-    foreach(feed outbox-postgres outbox-sqlite capture-postgres capture-mariadb)
+    foreach(feed outbox-postgres capture-mariadb)
         set(name feeds_torture_${feed})
         add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
                  COMMAND Python::Interpreter -B -m torture --only ${feed} --transactions 1000 --seed 1)

@@ -77,7 +77,7 @@ class Auditor(Watcher):
         self.counts.update(repeats=len(numbers) - len(new))
         self.counts.update(widenings=names.count("t:widened"), clears=names.count("r"))
         self._audited += len(names)
-        time.sleep(0.005)
+        time.sleep(0.005 if names else 0.015)
 
     def catch_up(self):
         count = len(self._heard)
@@ -92,6 +92,7 @@ class Reader(Watcher):
         self.cache = Cache("shop", redis_url, ttl=86400, local_ttl=86400)
         self._progress = progress
         self._dice = random.Random()
+        self._begun = 0
         super().__init__(url)
 
     def step(self, connection):
@@ -104,7 +105,8 @@ class Reader(Watcher):
         latest = self._progress.next[self._dice.randrange(WRITERS)] - WRITERS
         item = item_of(max(latest, 0))
         self.cache.get_or_load(f"item:{item}", load, tags=[f"item:{item}", "widened"])
-        time.sleep(0.002)
+        before, self._begun = self._begun, self._progress.begun()
+        time.sleep(0.002 if self._begun > before else 0.02)
 
     def cached(self, items):
         """The version that a read of each would give, from L1 or from Redis, if it is cached."""

@@ -80,7 +80,7 @@ def write(index, progress, url, seed, has_outbox):
                     progress.next[index] += WRITERS
                     transact(connection, number, seed, has_outbox)
                 else:
-                    time.sleep(0.005)
+                    time.sleep(0.02)
         time.sleep(0.05)
 
 
