@@ -60,6 +60,15 @@ def test_reads_all_partitions_of_several_topics_as_they_appear(real_broker, topi
     wait_until(lambda: real_broker.unacknowledged(f"{topic}-late", f"{topic}-eu", 1) == 0)
 
 
+def test_stops_with_messages_fetched_and_not_yet_read(broker, topic, consume, redis, bus):
+    with redis.down():
+        broker.publish(topic, *(message(str(number)) for number in range(3000)))
+        with consume() as consumer:
+            consumer.wait_for_log("will retry deliveries")
+    consume()
+    bus.expect(*(f"k:{number}" for number in range(3000)))
+
+
 def test_rejoins_after_an_outage_of_redis_outlasts_its_membership(
     real_broker, topic, consume, redis, bus, backlog
 ):

@@ -227,8 +227,11 @@ static void leave_group(rd_kafka_t *client) {
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
     rd_kafka_error_t *error = rd_kafka_consumer_close_queue(client, queue);
     uint64_t deadline_ms = tandem_now_ms() + TANDEM_BROKER_GRACE_MS;
-    while (!error && !rd_kafka_consumer_closed(client) && tandem_now_ms() < deadline_ms)
-        rd_kafka_queue_poll_callback(queue, SLICE_MS / 5);
+    while (!error && !rd_kafka_consumer_closed(client) && tandem_now_ms() < deadline_ms) {
+        /* Messages that were fetched ahead come here too. Serving only callbacks would abort. */
+        rd_kafka_message_t *unread = rd_kafka_consume_queue(queue, SLICE_MS / 5);
+        if (unread) rd_kafka_message_destroy(unread);
+    }
     rd_kafka_error_destroy(error);
     rd_kafka_queue_destroy(queue);
 }
