@@ -22,6 +22,8 @@ def kafka():
 def rabbitmq():
     from broker_servers import RabbitMQ
 
+    if PRESET == "tsan":
+        pytest.skip("RabbitMQ is slow to start, so one sanitizer is enough")
     if not RabbitMQ.home.exists():
         pytest.skip("RabbitMQ is not installed: ./dev test unpacks it where there is apt-get")
     with RabbitMQ() as server:

@@ -29,6 +29,12 @@ typedef struct tandem_delivery {
     const char *error; /* of a failure; lasts until the outlet's next call */
 } tandem_delivery;
 
+/* From its commit, or the end of its delay, to `now_us`. */
+static inline uint64_t tandem_delivery_delay_us(const tandem_delivery *delivery, int64_t now_us) {
+    int64_t delay_us = now_us - delivery->committed_us - delivery->event.delay_ms * 1000;
+    return delay_us > 0 ? (uint64_t)delay_us : 0;
+}
+
 typedef struct tandem_outlet tandem_outlet;
 struct tandem_outlet {
     /* Makes one attempt at each, in a bounded time, and sets every fate. */

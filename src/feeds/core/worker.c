@@ -22,9 +22,8 @@ void tandem_worker_log(tandem_worker *worker, tandem_log_level level, const char
 }
 
 static void count_delay(tandem_worker *worker, const tandem_delivery *delivery, int64_t now_us) {
-    if (!delivery->committed_us) return;
-    int64_t delay_us = now_us - delivery->committed_us - delivery->event.delay_ms * 1000;
-    tandem_tally_delay(&worker->tally, delay_us > 0 ? (uint64_t)delay_us : 0);
+    if (delivery->committed_us)
+        tandem_tally_delay(&worker->tally, tandem_delivery_delay_us(delivery, now_us));
 }
 
 static void log_rejection(tandem_worker *worker, const tandem_delivery *delivery) {

@@ -10,6 +10,7 @@
 #include <mysqld_error.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -32,6 +33,8 @@ static int wait_for_server(my_socket socket, my_bool is_read, int timeout) {
 
 MYSQL *tandem_db_mysql(tandem_db *db) {
     patience = db->patience;
+    /* The client would take an error that is left from another connection for its own. */
+    if (ERR_peek_error()) ERR_clear_error();
     return db->handle;
 }
 

@@ -107,8 +107,7 @@ static tandem_status take_all(batch *self, const tandem_db_rows *rows) {
 
 static void count_delay(tandem_activity *activity, const tandem_delivery *delivery,
                         int64_t now_us) {
-    int64_t signed_us = now_us - delivery->committed_us - delivery->event.delay_ms * 1000;
-    uint64_t delay_us = signed_us > 0 ? (uint64_t)signed_us : 0;
+    uint64_t delay_us = tandem_delivery_delay_us(delivery, now_us);
     activity->delays++;
     activity->delay_sum_us += delay_us;
     activity->delay_max_us = tandem_max(activity->delay_max_us, delay_us);
