@@ -10,6 +10,13 @@
 #define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
 #endif
 
+/* LeakSanitizer must be told where else pointers are. Weak, since a program may have it though this
+ * library was built without. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): it chooses these names */
+__attribute__((weak)) void __lsan_register_root_region(const void *memory, size_t size);
+__attribute__((weak)) void __lsan_unregister_root_region(const void *memory, size_t size);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 enum {
     UNIT = 16,
     UNITS_BITS = 30,
@@ -54,7 +61,14 @@ static size_t block_size_for(size_t size) {
 static void *map(size_t size, int flags) {
     void *memory =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    if (memory == MAP_FAILED) return NULL;
+    if (__lsan_register_root_region) __lsan_register_root_region(memory, size);
+    return memory;
+}
+
+static void unmap(void *memory, size_t size) {
+    if (__lsan_unregister_root_region) __lsan_unregister_root_region(memory, size);
+    munmap(memory, size);
 }
 
 void *tandem_pages_allocate(size_t size) {
@@ -65,7 +79,7 @@ void tandem_pages_free(void *memory, size_t size) {
     if (size < LEAST_MAPPED)
         free(memory);
     else
-        munmap(memory, size);
+        unmap(memory, size);
 }
 
 void tandem_heap_init(tandem_heap *heap, size_t capacity) {
@@ -80,7 +94,7 @@ void tandem_heap_destroy(tandem_heap *heap) {
     if (!heap->index) return;
     assert(!heap->used);
     ASAN_UNPOISON_MEMORY_REGION(heap->index + 1, heap->extent);
-    munmap(heap->index, mapped_size(heap->capacity));
+    unmap(heap->index, mapped_size(heap->capacity));
 }
 
 /* ---- The lists ---- */
