@@ -1,6 +1,8 @@
 #include "drivers/loop.h"
 
-enum { SHORTEST_SLEEP_MS = 2 };
+#include <malloc.h>
+
+enum { SHORTEST_SLEEP_MS = 2, TRIM_DELAY_MS = 2000 };
 
 /* Callers' commands share a connection with the fills, and so wait behind at most this many. */
 enum { MOST_RELEASED = 2048 };
@@ -117,15 +119,32 @@ static bool take_arrivals(tandem_loop *loop, uint64_t *again_ms) {
     return !stops;
 }
 
+/* glibc would keep for good what a huge batch has freed: 500 MB after 100,000 misses. Trimming
+ * visits the whole process's free memory, so it waits until such batches and their fills stop. */
+static void trim_if_due(tandem_loop *loop, uint64_t now_ms) {
+    if (atomic_exchange(&loop->engine->had_huge_batch, false))
+        loop->trim_at_ms = now_ms + TRIM_DELAY_MS;
+    if (!loop->trim_at_ms || now_ms < loop->trim_at_ms || loop->released >= MOST_RELEASED) return;
+    loop->trim_at_ms = 0;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 static void *run(void *argument) {
     tandem_loop *loop = argument;
+    tandem_local *local = &loop->engine->local;
     for (uint64_t again_ms; take_arrivals(loop, &again_ms);) {
         for (tandem_op *op; (op = pop(&loop->ready));) advance(loop, op);
         uint64_t now_ms = tandem_now_ms();
         if (now_ms >= loop->tick_at_ms) {
             tandem_engine_tick(loop->engine, now_ms);
+            trim_if_due(loop, now_ms);
             loop->tick_at_ms = now_ms + TANDEM_TICK_MS;
+        } else if (local->next_to_sweep) {
+            tandem_local_sweep(local, now_ms);
         }
+        if (local->next_to_sweep) again_ms = 0;
         again_ms = tandem_min(again_ms, tandem_min(loop->tick_at_ms, loop->first_wake_ms));
         if (tandem_lanes_turn(&loop->lanes, &loop->bell, again_ms))
             tandem_bell_silence(&loop->bell);

@@ -2,6 +2,9 @@
 #include "engine/many.h"
 #include "engine/read.h"
 
+/* Its reads hold some 60 MB. */
+enum { HUGE_BATCH = 10000 };
+
 typedef struct tandem_straggler {
     tandem_read read;
     size_t index;
@@ -41,7 +44,7 @@ void tandem_convoy_add(tandem_many *many, size_t index, bool refreshes,
     added->read.company = &many->straggler_count;
     added->index = index;
     DL_APPEND(many->stragglers, added);
-    many->straggler_count++;
+    many->most_stragglers = tandem_max(many->most_stragglers, ++many->straggler_count);
     many->group.ended = on_ended;
     tandem_group_add(&many->group, &added->read.op);
 }
@@ -131,4 +134,5 @@ void tandem_convoy_free(tandem_many *many) {
         free(each);
     }
     tandem_buffer_free(&many->unwanted);
+    if (many->most_stragglers >= HUGE_BATCH) many->engine->had_huge_batch = true;
 }

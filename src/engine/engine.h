@@ -107,6 +107,7 @@ typedef struct tandem_engine {
     tandem_mark *floors;                  /* see floor.h */
     struct tandem_milestones *milestones; /* see recent.h */
     _Atomic size_t unfilled_bytes;
+    _Atomic bool had_huge_batch; /* it has ended; whoever owns the threads clears this */
 } tandem_engine;
 
 /* `engine` must be zeroed but for `random`, `spawn` and the log in `report`. After a failure there

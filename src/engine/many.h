@@ -46,7 +46,7 @@ typedef struct tandem_many {
     } survey;
     tandem_group group;
     struct tandem_straggler *stragglers;
-    size_t straggler_count;
+    size_t straggler_count, most_stragglers;
     tandem_turn turn;
     tandem_buffer unwanted;
 } tandem_many;

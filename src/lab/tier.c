@@ -108,7 +108,8 @@ static void sweep(tandem_tier *tier, uint64_t now_ms) {
     if (tier->reads_to_sweep || now_ms < tier->swept_ms + TANDEM_SWEEP_INTERVAL_MS) return;
     uint64_t due =
         tandem_min((now_ms - tier->swept_ms) / TANDEM_SWEEP_INTERVAL_MS, SWEEPS_PER_PASS);
-    for (uint64_t i = 0; i < due; i++) tandem_local_sweep(&tier->local, now_ms);
+    for (uint64_t i = 0; i < due; i += !tier->local.next_to_sweep)
+        tandem_local_sweep(&tier->local, now_ms);
     tandem_stats stats;
     tandem_local_read_stats(&tier->local, &stats);
     tier->reads_to_sweep = stats.local_entries * due / SWEEPS_PER_PASS / ENTRIES_PER_READ_SWEPT;

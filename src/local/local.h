@@ -39,6 +39,7 @@ typedef struct tandem_local {
 
     tandem_shard *shards;
     size_t max_bytes;
+    _Atomic size_t next_to_sweep; /* a shard */
     pthread_mutex_t era_lock;
     _Atomic uint64_t era;
     _Atomic uint64_t first_storable_era;
@@ -97,7 +98,8 @@ void tandem_local_vouch(tandem_local *local, uint64_t until_ms);
 bool tandem_local_proves(tandem_local *local, uint64_t era, uint64_t began_ms, uint64_t now_ms);
 
 /* Frees some of the entries that can never be served again. Called every
- * TANDEM_SWEEP_INTERVAL_MS, it visits a cache of the default size about once a second. */
+ * TANDEM_SWEEP_INTERVAL_MS, it visits a cache of the default size about once a
+ * second. If much has died it stops early, and leaves `next_to_sweep` set: call it again soon. */
 #define TANDEM_SWEEP_INTERVAL_MS 100
 void tandem_local_sweep(tandem_local *local, uint64_t now_ms);
 

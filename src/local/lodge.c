@@ -1,7 +1,7 @@
 #include "local/lodge.h"
 
-/* Steady churn of 16 B to 64 KiB values leaves about a fourteenth in holes. */
-enum { HOLES_SHARE = 10, OVERSHOOT_SHARE = 64, LEAST_TRIMMED = 128 << 10 };
+/* Under churn of 16 B to 64 KiB values, twice this margin gave the same hit ratio and CPU time. */
+enum { HOLES_SHARE = 20, OVERSHOOT_SHARE = 64, LEAST_TRIMMED = 128 << 10 };
 
 size_t tandem_lodge_capacity(size_t budget) { return budget + budget / HOLES_SHARE; }
 

@@ -7,6 +7,7 @@ enum {
     CALLS_PER_PASS = 10,
     BUCKETS_PER_LOCK = 64,
     MAX_BUCKETS_PER_CALL = 16384, /* about 2 ms; a larger cache takes longer over each pass */
+    MAX_WORK_PER_CALL = 4096,     /* entries freed or rehashed: about 1 ms */
 };
 
 /* When an entry will be dead for good, as far as can be told now; 0 if it is. */
@@ -46,8 +47,10 @@ static bool begin_pass(tandem_local *local, tandem_shard *shard, uint64_t now_ms
     return true;
 }
 
-static void sweep_shard(tandem_local *local, tandem_shard *shard, uint64_t now_ms) {
+/* Returns how many entries it freed or rehashed. */
+static size_t sweep_shard(tandem_local *local, tandem_shard *shard, uint64_t now_ms) {
     pthread_mutex_lock(&shard->lock);
+    uint64_t reclaimed = shard->sweep.reclaimed;
     size_t quota = tandem_min(shard->ranking.table->bucket_count / CALLS_PER_PASS,
                               MAX_BUCKETS_PER_CALL / (local->shard_mask + 1));
     bool passing = shard->sweep.bucket || begin_pass(local, shard, now_ms);
@@ -61,11 +64,18 @@ static void sweep_shard(tandem_local *local, tandem_shard *shard, uint64_t now_m
         pthread_mutex_unlock(&shard->lock);
         pthread_mutex_lock(&shard->lock);
     }
+    uint32_t bucket_count = shard->ranking.table->bucket_count;
     tandem_shard_tidy(shard, tandem_local_shard_budget(local));
     tandem_lodge_tidy(shard, tandem_local_shard_budget(local));
+    size_t work = shard->sweep.reclaimed - reclaimed;
+    if (shard->ranking.table->bucket_count != bucket_count) work += shard->ranking.count;
     pthread_mutex_unlock(&shard->lock);
+    return work;
 }
 
 void tandem_local_sweep(tandem_local *local, uint64_t now_ms) {
-    for (size_t i = 0; i <= local->shard_mask; i++) sweep_shard(local, &local->shards[i], now_ms);
+    size_t next = local->next_to_sweep;
+    for (size_t work = 0; next <= local->shard_mask && work < MAX_WORK_PER_CALL; next++)
+        work += sweep_shard(local, &local->shards[next], now_ms);
+    local->next_to_sweep = next & local->shard_mask;
 }

@@ -89,7 +89,7 @@ static void check_budget(const tandem_policy *policy, size_t shard_count) {
                         counted + BUDGET / 20); /* a hole's last 16 bytes go with the rest */
         for (size_t shard = 0; shard < shard_count; shard++)
             assert_in_range(cache->local.shards[shard].heap.extent, 1,
-                            tandem_local_shard_budget(&cache->local) + BUDGET / shard_count / 7);
+                            tandem_local_shard_budget(&cache->local) + BUDGET / shard_count / 12);
     }
     l1_check_structure(cache);
     l1_destroy(cache);
@@ -131,6 +131,19 @@ static void an_emptied_l1_gives_its_memory_back(void **state) {
     l1_sweep(cache);
     assert_int_equal(cache->local.shards->heap.extent, 0);
     put_many(cache, 3000, true);
+}
+
+static void a_sweep_that_finds_much_stops_early_and_goes_on_from_there(void **state) {
+    enum { ENTRIES = 80000, SHARDS = 64 };
+    l1 *cache = *state = l1_create(&tandem_policy_default, L1_ROOMY, SHARDS);
+    for (int i = 0; i < ENTRIES; i++) l1_put(cache, NUMBERED(i));
+    tandem_local_clear(&cache->local);
+    for (uint64_t left = ENTRIES, calls = 0; left; calls++) {
+        tandem_local_sweep(&cache->local, cache->now_ms);
+        assert_in_range(left - l1_stats(cache).local_entries, 0, 5000);
+        left = l1_stats(cache).local_entries;
+        assert_in_range(calls, 0, 100);
+    }
 }
 
 static void an_entry_may_take_half_a_shard_and_no_more(void **state) {
@@ -195,6 +208,8 @@ int main(void) {
         cmocka_unit_test_teardown(small_survivors_are_moved_to_make_a_hole_for_a_large_value,
                                   l1_tear_down),
         cmocka_unit_test_teardown(an_emptied_l1_gives_its_memory_back, l1_tear_down),
+        cmocka_unit_test_teardown(a_sweep_that_finds_much_stops_early_and_goes_on_from_there,
+                                  l1_tear_down),
         cmocka_unit_test_teardown(an_entry_may_take_half_a_shard_and_no_more, l1_tear_down),
         cmocka_unit_test_teardown(the_smallest_shards_hold_an_entry, l1_tear_down),
         cmocka_unit_test(any_one_allocation_may_fail),
