@@ -8,7 +8,7 @@ enum { TAG_SIZE = 16, HEX_DIGITS = 8 };
 static char zeros[TANDEM_MAX_VALUE_SIZE];
 
 static size_t draw(wide_caller *caller, size_t bound) {
-    return (size_t)nrand48(caller->random) % bound;
+    return (size_t)rand_r(&caller->random) % bound;
 }
 
 /* Of mixed sizes, each doubling is as likely as the next. */

@@ -17,7 +17,7 @@ typedef struct wide_caller {
     tandem_cache *cache;
     int port; /* of Redis, for bare commands */
     redisContext *redis;
-    unsigned short random[3];
+    unsigned random;
     tandem_options options;
     char *names;
     tandem_bytes *keys, *tags;

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 import table
-from probes import WrongWorkError
-from rows import GROUPS
+from probes import Job, WrongWorkError
+from rows import GROUPS, life
 
 import redis
 
@@ -15,6 +15,7 @@ parser.add_argument("--only", nargs="+", choices=groups, default=groups, help="g
 parser.add_argument("--url", required=True, help=argparse.SUPPRESS)
 options = parser.parse_args()
 
+life(options.url, Job(tags=1))  # gives Redis the scripts
 table.heading()
 failed = False
 for name in options.only:

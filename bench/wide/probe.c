@@ -55,7 +55,7 @@ static void run(wide_caller model, wide_call *call) {
     clock_t cpu = clock();
     uint64_t began_ns = bench_now_ns();
     for (size_t i = job->threads; i--;) {
-        model.random[2] = (unsigned short)(job->first + i * 1021);
+        model.random = (unsigned)(job->first + i);
         shares[i] = (runner){.caller = model, .call = call, .index = i, .began_ns = began_ns};
         if (!i)
             run_share(shares);

@@ -20,8 +20,8 @@ function callFor(verb, size, tagCount, batch, paceNs) {
 }
 
 async function run(verb, [calls, keys, first, keySize, size, , tags, batch, threads, , paceNs]) {
-  const name = (i) => (first + (i % keys)).toString(16).padStart(8, '0').padStart(keySize, 'k');
-  const batches = Array.from({ length: calls }, (_, number) =>
+  const name = (i) => (first + i).toString(16).padStart(8, '0').padStart(keySize, 'k');
+  const batches = Array.from({ length: Math.min(calls, keys / batch) }, (_, number) =>
     Array.from({ length: batch }, (__, i) => name(number * batch + i)),
   );
   const call = callFor(verb, size, tags, batch, paceNs);
@@ -29,7 +29,7 @@ async function run(verb, [calls, keys, first, keySize, size, , tags, batch, thre
   const runShare = async (_, index) => {
     for (let i = index; i < calls; i += threads) {
       times[i] = -performance.now();
-      await call(batches[i]);
+      await call(batches[i % batches.length]);
       times[i] += performance.now();
     }
   };

@@ -29,11 +29,10 @@ def call_for(job: Job) -> Callable[[list[str]], object]:
 
 
 def run(job: Job) -> dict[str, object]:
-    names = [
-        f"{job.first + i % job.keys:08x}".rjust(job.key_size, "k")
-        for i in range(job.calls * job.batch)
-    ]
+    ids = range(job.first, job.first + min(job.keys, job.calls * job.batch))
+    names = [f"{each:08x}".rjust(job.key_size, "k") for each in ids]
     batches = [names[i : i + job.batch] for i in range(0, len(names), job.batch)]
+    batches *= job.calls // len(batches)
     call, times = call_for(job), []
 
     def run_share(index: int) -> None:

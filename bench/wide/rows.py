@@ -30,10 +30,9 @@ def life(url: str, job: Job, language: str = "C", budget: int = 256 * MIB) -> di
     """Loads new keys, hits them in each tier, sets them, and invalidates them."""
     job = job._replace(keys=job.calls * job.batch, first=next(UNUSED_IDS))
     read = job._replace(verb="read")
-    laps = max(1, min(20, 200_000 // job.keys))
     with probe(url, budget, language) as one, probe(url, budget, language) as other:
         results = {LOAD: one.run(read, "fills")}
-        results[L1] = one.run(read._replace(calls=job.calls * laps), "local_hits")
+        results[L1] = one.run(read._replace(calls=job.calls * 10), "local_hits")
         results[L2] = other.run(read, "redis_hits")
         if job.batch == 1:
             results[SET] = one.run(job._replace(verb="set"), "fills")
@@ -84,10 +83,16 @@ def tags(url: str) -> None:
 
 
 def batches(url: str) -> None:
-    job, tenth = Job(batch=100_000), Job(calls=10, batch=10_000)
+    job, tenth = Job(batch=100_000), Job(batch=10_000)
     for language in LANGUAGES:
         works = [LOAD, L1, L2, INVALIDATE] if language == "C" else [LOAD, L2]
         grow(url, "batch of 100,000", job, tenth, works, language)
+    with probe(url) as one:
+        one.run(job._replace(verb="read", first=next(UNUSED_IDS)), "fills")
+        one.run(Job(pace_ns=3 * 10**9))
+        after = Result(0, 0, 0, one.run(Job()).resident, {})
+        held = one.totals["local_bytes"]
+    row("C: 3 s after loading that batch", after, "`local_bytes`", after.resident / held)
 
 
 def entries(_: str) -> None:
@@ -229,8 +234,9 @@ def command(url: str) -> None:
 
     for size, runs in (100, 20), (16 * MIB, 3):
         get = bare(url, Job(calls=runs, size=size))["GET"]
-        run("set", "key", given=b"v" * size)
-        result, output = run("get", "key", runs=runs)
+        with probe(url):
+            run("set", "key", given=b"v" * size)
+            result, output = run("get", "key", runs=runs)
         require(len(output.rstrip()) == size, "tandem get gave another value")
         compare(f"`tandem get`, {show_size(size)}", result, "GET", get)
     results = []
