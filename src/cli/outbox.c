@@ -51,7 +51,8 @@ static int run(int argc, char **argv) {
         "       tandem outbox run --db URL --relay BROKER_URL [OPTION...]\n\n"
         "Invalidates what the outbox's rows name, or publishes them, until SIGTERM. It outlasts\n"
         "any outage. Run as many as you like on one outbox, all with the same destination.\n\n"
-        "  tandem outbox run --db sqlite:///shop.db --url redis://127.0.0.1 --name shop\n\n";
+        "  tandem outbox run --db sqlite:///shop.db --url redis://127.0.0.1 --name shop\n\n"
+        "Exit codes: 0 stopped, 1 failed, 2 bad usage.\n\n";
     cli_worker worker = CLI_WORKER_INIT;
     tandem_outbox_config config = TANDEM_OUTBOX_CONFIG_INIT;
     const cli_option options[] = {

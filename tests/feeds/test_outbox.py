@@ -291,6 +291,17 @@ def test_a_slow_table_still_yields_rows_that_commit_late(outbox, work, bus):
     bus.expect("k:late")
 
 
+@on("postgres")
+def test_a_statement_that_is_given_up_leaves_no_session_behind(outbox, work):
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted"
+    with outbox.transaction() as cursor:
+        cursor.execute("LOCK TABLE tandem_outbox")
+        worker = work()
+        wait_until(lambda: outbox.run(waiting))
+        worker.kill()
+        wait_until(lambda: not outbox.run(waiting))
+
+
 @on("mariadb")
 def test_mysql_logins(outbox):
     server = outbox.server

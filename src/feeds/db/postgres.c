@@ -104,6 +104,14 @@ static tandem_status finish_connecting(tandem_db *db) {
     return PQsetnonblocking(connection, true) ? tandem_db_postgres_fail(db, NULL) : TANDEM_OK;
 }
 
+/* Otherwise each statement that timed out waiting for a lock would leave its session behind, until
+ * the server had none left. One that is older than 14, or on Windows, refuses. */
+static tandem_status have_server_notice_hang_up(tandem_db *db) {
+    if (PQserverVersion(db->handle) < 140000) return TANDEM_OK;
+    tandem_status status = tandem_db_run(db, "SET client_connection_check_interval = '1s'");
+    return status == TANDEM_REFUSED ? TANDEM_OK : status;
+}
+
 static tandem_status open_postgres(tandem_db *db, const char *address,
                                    const tandem_db_options *options) {
     char *url;
@@ -118,6 +126,7 @@ static tandem_status open_postgres(tandem_db *db, const char *address,
         tandem_bytes_equal(tandem_str(PQparameterStatus(db->handle, "server_encoding")),
                            tandem_str("SQL_ASCII")))
         status = tandem_db_run(db, "SET client_encoding = 'SQL_ASCII'");
+    if (status == TANDEM_OK && !options->replication) status = have_server_notice_hang_up(db);
     if (status != TANDEM_OK || !options->read_only) return status;
     return tandem_db_run(db, "SET default_transaction_read_only = on");
 }
