@@ -170,16 +170,18 @@ void tandem_pool_fail(tandem_pool *pool, tandem_node *node) {
                    tandem_last_error());
     pthread_mutex_lock(&pool->lock);
     drop_connections(pool, node); /* whatever broke one has probably broken the others */
+    bool is_known = node->broken && strcmp(node->reason, tandem_last_error()) == 0;
     (void)snprintf(node->reason, sizeof node->reason, "%s", tandem_last_error());
     bool breaks = ++node->failures >= FAILURES_TO_BREAK && !atomic_exchange(&node->broken, true);
     for (tandem_waiter *waiter = node->waiters; breaks && waiter; waiter = waiter->next)
         pthread_cond_signal(&waiter->turn);
     pthread_mutex_unlock(&pool->lock);
-    if (!breaks) {
+    if (!breaks && !is_known) {
         tandem_report_redis_error(pool->report, tandem_last_error(), tandem_now_ms());
         return;
     }
     tandem_count(pool->report, redis_errors);
+    if (!breaks) return;
     tandem_count(pool->report, breaker_opens);
     tandem_log(pool->report, TANDEM_LOG_ERROR, "%s; skipping it until it answers",
                tandem_last_error());

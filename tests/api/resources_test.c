@@ -62,6 +62,20 @@ static void with_redis_frozen_reads_neither_dial_nor_wait(void **state) {
     server_thaw(f->redis);
 }
 
+static void an_outage_is_not_logged_again_while_its_cause_stays(void **state) {
+    fixture *f = *state;
+    tandem_cache *cache = open_cache(f);
+    server_kill(f->redis);
+    open_the_breaker(cache);
+    uint64_t errors = STAT(cache, redis_errors);
+    assert_eventually(STAT(cache, redis_errors) >= errors + 2);
+    int warnings = log_count(f, TANDEM_LOG_WARNING);
+    sleep_ms(1100); /* it may log one error a second */
+    errors = STAT(cache, redis_errors);
+    assert_eventually(STAT(cache, redis_errors) > errors);
+    assert_int_equal(log_count(f, TANDEM_LOG_WARNING), warnings);
+}
+
 static void assert_an_outage_holds_nothing_more(fixture *f, void (*stop)(test_server *)) {
     f->config.redis_timeout_ms = SHORT_MS;
     f->config.local_max_bytes = 64L * KIB;
@@ -158,6 +172,7 @@ static void closing_gives_back_all_that_opening_took(void **state) {
 
 TEST_MAIN(TEST(with_redis_down_reads_neither_dial_nor_wait),
           TEST(with_redis_frozen_reads_neither_dial_nor_wait),
+          TEST(an_outage_is_not_logged_again_while_its_cause_stays),
           TEST(with_redis_down_threads_descriptors_and_memory_stay_flat),
           TEST(with_redis_frozen_threads_descriptors_and_memory_stay_flat),
           TEST(a_thousand_threads_share_max_connections),
