@@ -31,6 +31,9 @@ static void a_statement_is_harmless_only_if_it_is_known_to_be(void **state) {
         {"CREATE TEMPORARY TABLE t AS SELECT f()", SQL_ANYTHING},
         {"ANALYZE UPDATE users SET a = 1", SQL_ANYTHING},
         {"SELECT `shop`.`f`()", SQL_ANYTHING},
+        {"INSERT INTO mysql.rds_heartbeat2(id, value) VALUES (1, 2)", SQL_NOTHING},
+        {"DELETE FROM mysql.rds_sysinfo", SQL_NOTHING},
+        {"INSERT INTO rds_users VALUES (1)", SQL_ANYTHING},
         {"CREATE NOVELTY", SQL_ANYTHING},
         {"'", SQL_ANYTHING},
     };

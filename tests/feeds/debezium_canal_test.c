@@ -19,15 +19,23 @@ static int set_up(void **state) {
     fixture *f = *state = allocate(sizeof *f);
     f->rules = load_rules(
         "rules:\n"
-        "- {table: shop.users, columns: [name], invalidate: &both [\n"
+        "- {table: shop.users, columns: [name], exact_nulls: true,\n"
+        "   types: &types {id: integer, team: integer}, invalidate: &both [\n"
         "   {key: 'u{id}', fallback_tag: users}, {tag: 't{team|-}', fallback_tag: teams}]}\n"
-        "- {table: keyed, replica_identity: [id], columns: [name], invalidate: *both}\n"
-        "- {table: whole, replica_identity: full, columns: [name], invalidate: *both}\n"
+        "- {table: keyed, replica_identity: [id], columns: [name], invalidate: *both,\n"
+        "   types: *types, exact_nulls: true}\n"
+        "- {table: whole, replica_identity: full, columns: [name], invalidate: *both,\n"
+        "   types: *types, exact_nulls: true}\n"
         "- {table: vals, fallback_tag: opaque, invalidate: [key: '<{x}>']}\n"
         "- {table: typed, types: {d: date, b: binary, n: decimal(2), c: char}, fallback_tag: typed,"
         "   invalidate: [key: '{d} {b} {n} <{c}>']}");
     f->decoder = (tandem_json_decoder){.rules = f->rules, .take = take, .context = f};
     return 0;
+}
+
+static void use_rules(fixture *f, const char *yaml) {
+    tandem_rules_free(f->rules);
+    f->decoder.rules = f->rules = load_rules(yaml);
 }
 
 static int tear_down(void **state) {
@@ -156,13 +164,46 @@ static void debezium_s_values_get_the_common_spelling(void **state) {
         assert_string_equal(spell(*state, cases[i][0], cases[i][1]), cases[i][2]);
     CHECK(POSTGRES("typed", "c", "null", "{'d':0,'b':'AQI=','n':'Mg==','c':'a '}"),
           "key 1970-01-01 0102 0.50 <a>");
-    CHECK(MYSQL("vals", "c", "null", "{'x':-1}"), "key <-1>, key <18446744073709551615>");
 }
 
+static void a_value_of_no_known_type_gives_a_name_for_each_that_it_may_have(void **state) {
+    CHECK(POSTGRES("vals", "c", "null", "{'x':19782}"), "key <19782>, key <2024-02-29>");
+    assert_non_null(((fixture *)*state)->decoder.advice);
+    CHECK(MYSQL("vals", "c", "null", "{'x':-1}"),
+          "key <-1>, key <18446744073709551615>, key <1969-12-31>");
+    CHECK(MYSQL("vals", "c", "null", "{'x':3000000}"), "key <3000000>");
+    CHECK(MYSQL("vals", "c", "null", "{'x':'a b.'}"), "key <a b.>");
+    CHECK(MYSQL("vals", "c", "null", "{'x':'2024-02-29Z'}"), "key <2024-02-29Z>, key <2024-02-29>");
+    CHECK(POSTGRES("vals", "c", "null", "{'x':{'scale':1,'value':'Mg=='}}"), "key <5.0>");
+    const char *names = decode(*state, "", MYSQL("vals", "c", "null", "{'x':'Mg=='}"));
+    assert_ptr_equal(strstr(names, "key <Mg==>, key <32>, key <50>, key <5.0>, key <0.50>"), names);
+}
+
+static void the_readings_of_one_name_s_values_are_combined(void **state) {
+    use_rules(*state, "rules: [{table: vals, invalidate: [key: '{a} {b}',\n"
+                      "  {key: '{c}{d}{e}', fallback_tag: 'f{a}'}]}]");
+    CHECK(MYSQL("vals", "c", "null", "{'a':0,'b':1}"),
+          "key 0 1, key 0 1970-01-02, key 1970-01-01 1, key 1970-01-01 1970-01-02, "
+          "tag f0!, tag f1970-01-01!, all!");
+    use_rules(*state, "rules: [{table: vals, fallback_tag: f, invalidate: [key: '{a}{b}{c}']}]");
+    CHECK(MYSQL("vals", "c", "null", "{'a':'acme','b':'acme','c':'acme'}"), "tag f!");
+}
+
+#define SAME_ROWS MYSQL("users", "u", ROW(1, 3, "3"), ROW(1, 3, "3"))
+
 static void a_default_may_stand_for_null(void **state) {
-    CHECK(WRAPPED("{'field':'team','optional':true,'default':3}",
-                  MYSQL("users", "u", ROW(1, 3, "'a'"), ROW(1, 3, "'a'"))),
-          "key u1, tag t-, tag t3, key u1, tag t3, tag t-");
+    CHECK(SAME_ROWS, "");
+    use_rules(*state, "rules: [{table: users, columns: [name], invalidate: [tag: 't{team|-}'],"
+                      " types: {team: integer}}]");
+    CHECK(SAME_ROWS, "tag t3, tag t-, tag t3, tag t-");
+    CHECK(WRAPPED("{'field':'team'},{'field':'name','optional':true,'default':3}", SAME_ROWS),
+          "tag t3");
+    CHECK(WRAPPED("{'field':'name'},{'field':'team','optional':true,'default':3}", SAME_ROWS),
+          "tag t3, tag t-, tag t3, tag t-");
+    CHECK(WRAPPED("{'field':'name'},{'field':'team','optional':true,'default':4}", SAME_ROWS), "");
+    use_rules(*state, "rules: [{table: users, columns: [name], invalidate: [tag: 't{team}'],"
+                      " exact_nulls: true}]");
+    CHECK(SAME_ROWS, "");
 }
 
 #define SNAPSHOT(stage) EVENT("'snapshot':'" stage "'", "users", "r", "null", ROW(1, 8, "''"))
@@ -282,6 +323,8 @@ int main(void) {
         TEST(what_is_not_a_change_invalidates_nothing),
         TEST(postgresql_s_fillers_are_not_taken_for_old_values),
         TEST(debezium_s_values_get_the_common_spelling),
+        TEST(a_value_of_no_known_type_gives_a_name_for_each_that_it_may_have),
+        TEST(the_readings_of_one_name_s_values_are_combined),
         TEST(a_default_may_stand_for_null),
         TEST(each_snapshot_changes_its_table_once),
         TEST(a_statement_changes_the_tables_that_it_names),

@@ -225,8 +225,30 @@ def test_cascades_widen_the_tables_that_they_reach(idle):
     idle.db.sql("GRANT SELECT ON teams TO reader")
     idle.start(url=url)
     assert idle.after("UPDATE teams SET name = 'x'", "DELETE FROM desks WHERE id = 1") == set()
-    assert "t:users" in idle.after("UPDATE teams SET id = 7 WHERE id = 8")
-    assert "t:users" in idle.after("DELETE FROM firms")
+    is_logged = idle.db.sql("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'")
+    moved = idle.after("UPDATE teams SET id = 7 WHERE id = 8")
+    assert moved == (ADA | {"t:team:7"} if is_logged else {"t:users"})
+    cleared = {"k:user:1", "t:team:7", "k:user:2", "t:team:9"}
+    assert idle.after("DELETE FROM firms") == (cleared if is_logged else {"t:users"})
+
+    assert "t:users" in idle.after("ALTER TABLE teams DROP FOREIGN KEY teams_ibfk_1")
+    idle.worker.stop()
+    idle.start()  # as a user to whom the check of the rules shows the foreign keys
+
+
+@on_mariadb
+def test_a_table_that_it_may_not_see_is_widened_and_named(idle):
+    idle.use_rules(USER_RULES.replace("shop.", ""))
+    idle.db.sql(
+        *("CREATE DATABASE blog", "CREATE TABLE blog.users (id int)", "CREATE USER clerk"),
+        *(
+            "GRANT SELECT ON shop.* TO clerk",
+            "GRANT REPLICATION SLAVE, BINLOG MONITOR ON *.* TO clerk",
+        ),
+    )
+    idle.start(url=idle.db.url.replace("root", "clerk"))
+    assert idle.after("INSERT INTO blog.users VALUES (1)", "DROP DATABASE blog") == {"t:users"}
+    assert "each change to blog.users" in idle.worker.log
 
 
 def test_xa_invalidates_at_its_commit(capture):

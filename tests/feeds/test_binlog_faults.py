@@ -1,11 +1,13 @@
 """Commits that are held, positions, restarts and settings."""
 
 import re
+import struct
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from binlog_capture import ADA, RENAME_ADA, on_mariadb, on_mysql
+from binlog_capture import ADA, RENAME_ADA, USER_RULES, on_mariadb, on_mysql
 from binlog_capture import capture as capture
 from binlog_capture import idle as idle
 from processes import tandem, wait_until
@@ -126,6 +128,21 @@ def test_a_rotation_does_not_make_a_held_commit_look_visible(capture, redis, nam
     assert capture.after() == ADA
 
 
+@on_mariadb
+def test_a_commit_that_a_checkpoint_hides_is_invalidated_again_once_visible(capture, redis, name):
+    db = capture.db
+    with ExitStack() as gap:
+        with capture.paused():
+            db.sql("INSERT INTO beats VALUES (0)", "FLUSH LOCAL BINARY LOGS")
+            gap.enter_context(holding(capture, RENAME_ADA))
+            # Now nothing shows that it is held, as if its thread had stalled.
+            db.sql("SET GLOBAL rpl_semi_sync_master_wait_point = 'AFTER_COMMIT'")
+        capture.bus.take(*ADA)
+        assert db.sql("SELECT name FROM users WHERE id = 1") == [("Ada",)]
+        redis.client.set(f"{name}:@k:user:1", "Ada")
+    wait_until(lambda: redis.client.get(f"{name}:@k:user:1") != b"Ada")
+
+
 def test_a_first_start_waits_for_a_held_commit_and_can_be_stopped(idle, start):
     with holding(idle, RENAME_ADA):
         workers = [start(*idle.arguments(), env=idle.env) for _ in range(2)]
@@ -145,6 +162,14 @@ def test_it_resumes_where_it_stopped(capture):
     capture.worker.stop()
     capture.purge()
     assert capture.start() == set()
+
+
+@on_mariadb
+def test_only_rules_that_invalidate_otherwise_void_the_position(capture):
+    for change, is_void in [("[name]", "[id, name] # the same"), False], [("user:", "u:"), True]:
+        capture.worker.stop()
+        capture.use_rules(USER_RULES.replace(*change))
+        assert ("r" in capture.start()) == is_void
 
 
 def test_only_what_redis_acknowledged_is_passed(capture, redis):
@@ -218,6 +243,32 @@ def test_a_damaged_event_invalidates_everything(capture):
     capture.worker.wait_for_log("following the binary log", 2)
     assert "r" in capture.after()
     assert "damaged" in capture.worker.log
+
+
+@on_mariadb
+def test_an_incident_or_an_unknown_event_invalidates_everything(capture):
+    db = capture.db
+    db.sql("CREATE TABLE plain (text longtext) ENGINE = MyISAM")
+    with (
+        capture.setting("max_binlog_stmt_cache_size", 4096),
+        pytest.raises(Exception, match="1705"),
+    ):
+        db.sql("INSERT INTO plain VALUES (REPEAT('x', 99999))")
+    assert "r" in capture.after()
+    assert "an incident" in capture.worker.log
+
+    capture.worker.stop()
+    file, start = db.sql("SHOW MASTER STATUS")[0][:2]
+    db.sql(RENAME_ADA)
+    events = db.sql(f"SHOW BINLOG EVENTS IN '{file}' FROM {start}")
+    ((start, end),) = [(row[1], row[4]) for row in events if row[2].startswith("Update_rows")]
+    with (db.directory / "data" / file).open("r+b") as log:
+        event = bytearray(log.read()[start : end - 4])
+        event[4] = 99  # its type
+        log.seek(start)
+        log.write(event + struct.pack("<I", zlib.crc32(event)))
+    assert "r" in capture.start()
+    assert "a type that is not known" in capture.worker.log
 
 
 @on_mariadb

@@ -6,7 +6,10 @@ import subprocess
 import pytest
 from processes import tandem, wait_until
 
-RULES = "version: 1\nrules: [{table: users, fallback_tag: users, invalidate: [key: 'user:{id}']}]"
+RULES = """
+version: 1
+rules: [{table: users, types: {id: integer}, fallback_tag: users, invalidate: [key: 'user:{id}']}]
+"""
 CANAL = {"database": "shop", "table": "users", "type": "INSERT", "data": [{"id": "2"}]}
 
 
@@ -52,6 +55,14 @@ def test_kafka_s_offset_is_saved_only_after_the_repeat(capture, kafka, name, bus
     start(*command, "--repeat-after", "10ms").wait_for_log("offset 2: the event cannot be read")
     bus.expect("k:user:1", "t:users")
     wait_until(lambda: kafka.unacknowledged(name, name) == 0)
+
+
+def test_a_capture_can_publish_to_a_broker(capture, kafka, name, bus, start, cache_options):
+    kafka.create(name)
+    tandem(*capture[:3], "--from", "-", "--relay", kafka.url(name), input=debezium("c", 1))
+    assert not bus.names()
+    start("consume", "--from", kafka.url(name), "--group", name, *cache_options)
+    bus.expect("k:user:1")
 
 
 def test_bad_usage_is_refused(capture):

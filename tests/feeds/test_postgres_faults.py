@@ -43,7 +43,20 @@ def test_it_resumes_after_the_server_restarts(capture, postgres, end):
     capture.start()
     getattr(postgres, end)()
     postgres.start()
-    assert capture.after("DELETE FROM users") == set(ADA)
+    undone = {*WHOLE_TABLE, "t:beacon"} if end == "kill" else set()
+    assert capture.after("DELETE FROM users") == {*ADA, *undone}
+
+
+def test_a_crash_while_it_is_stopped_invalidates_everything_once(capture, postgres):
+    capture.start().stop()
+    before = capture.state()
+    postgres.kill()
+    postgres.start()
+    with capture.launch():
+        wait_until(lambda: capture.state() != before)
+        assert capture.heard() >= set(WHOLE_TABLE)
+    capture.launch()
+    assert capture.heard() == set()
 
 
 def test_it_waits_for_a_server_that_is_down_at_the_start(capture, postgres):
@@ -122,10 +135,12 @@ def test_a_publication_that_is_dropped_under_it_comes_back(capture, pg):
     capture.bus.expect(*WHOLE_TABLE)
 
 
-def test_it_stops_while_a_new_slot_waits_for_an_open_transaction(capture, pg):
+def test_it_invalidates_and_can_be_stopped_while_a_new_slot_waits(capture, pg):
     with pg.connect() as writer:
         writer.execute("DELETE FROM users")
         worker = capture.launch()
         worker.wait_for_log("waits for the transactions")
+        for _ in range(2):
+            capture.bus.take("t:users")
         worker.stop()
         wait_until(lambda: capture.slot("slot_name") is None)

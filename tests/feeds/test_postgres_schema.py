@@ -59,6 +59,13 @@ def test_a_restart_alone_widens_nothing(capture, pg):
     assert capture.heard() == {"k:user:1", "t:team:8"}
 
 
+def test_a_table_whose_rules_have_changed_is_invalidated(capture):
+    capture.start().stop()
+    capture.set_rules(USER_RULES.replace("user:{id}", "member:{id}"))
+    capture.launch()
+    assert capture.heard() == set(WHOLE_TABLE)
+
+
 def test_a_table_that_is_swapped_in_is_followed(capture, pg):
     capture.start()
     assert noticed(capture, SWAP) == set(WHOLE_TABLE)

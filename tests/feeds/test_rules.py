@@ -106,6 +106,9 @@ def test_check_finds_types_and_cascades_in_mysql(any_mysql, write):
               - key: e{email} # note without regard to case
           - {table: shop.users, columns: [f], invalidate: [key: "{id}{email:ascii_lower}"]}
           - {table: users, cascades_from: {teams: [], orgs: []}, invalidate: [key: k]}
+          - table: users # warning fallback_tag # warning fallback_tag
+            cascades_from: {teams: [], orgs: []}
+            invalidate: [key: "k{team}"]
           - {table: nodes, invalidate: [key: k]} # error {nodes: [id]}
           - {table: seen, invalidate: [key: k]} # error is a view
         patterns:
@@ -113,7 +116,7 @@ def test_check_finds_types_and_cascades_in_mysql(any_mysql, write):
           - {key: "b{id}", query: "SELECT '?' FROM `users` WHERE id = {id}"}
     """
     if any_mysql.sql("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'"):
-        rules = re.sub(r" # error \{.*", "", rules)  # this server logs its cascades
+        rules = re.sub(r" # (error \{|warning).*", "", rules)  # this server logs its cascades
     assert_problems(write(rules), any_mysql.url)
 
 
@@ -168,7 +171,7 @@ def test_test_shows_and_asserts_what_a_change_invalidates(write):
 
 
 def test_test_reads_events(write):
-    event = {"op": "c", "source": {"table": "users"}, "after": {"id": 1, "team_id": None}}
+    event = {"op": "c", "source": {"table": "users"}, "after": {"id": "1", "team_id": None}}
     done = tandem("rules", "test", write(), "--events", input=f"{json.dumps(event)}\n?", status=1)
     assert done.stdout.startswith("key user:1\nall  # ")
     assert "line 2: the event cannot be read" in done.stderr

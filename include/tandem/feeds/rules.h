@@ -12,9 +12,10 @@ extern "C" {
 typedef enum tandem_cell_state {
     TANDEM_CELL_UNKNOWN, /**< The log does not have it. */
     TANDEM_CELL_NULL,
-    TANDEM_CELL_TEXT,     /**< `bytes` is the value as templates spell it: see docs/rules.md. */
-    TANDEM_CELL_OPAQUE,   /**< `bytes` only tells whether the old and the new value are equal. */
-    TANDEM_CELL_UNCHANGED /**< In the new row: whatever it was in the old one. */
+    TANDEM_CELL_TEXT,      /**< `bytes` is the value as templates spell it: see docs/rules.md. */
+    TANDEM_CELL_OPAQUE,    /**< `bytes` only tells whether the old and the new value are equal. */
+    TANDEM_CELL_UNCHANGED, /**< In the new row: whatever it was in the old one. */
+    TANDEM_CELL_ONE_OF     /**< `bytes` holds an array of cells, each NULL, text or opaque. */
 } tandem_cell_state;
 
 typedef struct tandem_cell {

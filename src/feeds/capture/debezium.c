@@ -59,6 +59,19 @@ static trust choose_trust(const reading *self) {
     return solid == 1 && !zeros ? TRUST_SOLID : TRUST_IDENTITY;
 }
 
+static void read_old_value(tandem_json_decoder *decoder, const json_t *old, const json_t *new,
+                           const tandem_debezium_type *type, tandem_json_column *column) {
+    if (!json_equal(old, new)) {
+        column->before = tandem_debezium_value(decoder, old, type);
+    } else if (json_is_null(old) || !tandem_debezium_may_hide_null(old, type)) {
+        column->before = column->after;
+        if (column->after.count)
+            column->after = (tandem_json_value){.likely.state = TANDEM_CELL_UNCHANGED};
+    } else if (column->after.count) { /* one side may be NULL, so they must not look equal */
+        column->before = column->after;
+    }
+}
+
 static tandem_status read_column(const reading *self, const char *name, trust trusted) {
     tandem_json_decoder *decoder = self->decoder;
     tandem_rule_column wanted;
@@ -67,18 +80,16 @@ static tandem_status read_column(const reading *self, const char *name, trust tr
         return TANDEM_OK;
     tandem_json_column *column = tandem_json_add_column(decoder, tandem_str(name));
     if (!column) return tandem_no_memory();
-    tandem_debezium_type type = {find_field(self->fields, name), wanted.hint, self->is_mysql};
-    column->after =
-        tandem_debezium_value(&decoder->text, json_object_get(self->after, name), &type);
+    tandem_debezium_type type = {find_field(self->fields, name), wanted, self->is_mysql,
+                                 wanted.is_identity || json_object_get(self->key, name)};
+    const json_t *new = json_object_get(self->after, name);
+    column->after = tandem_debezium_value(decoder, new, &type);
     if (self->kind == TANDEM_CHANGE_INSERT) return TANDEM_OK;
 
-    const json_t *old = json_object_get(self->before, name);
-    bool is_key = wanted.is_identity || json_object_get(self->key, name);
-    if (!self->before && is_key)
-        column->before = column->after;
-    else if (old && (trusted == TRUST_ALL || is_key ||
-                     (trusted == TRUST_SOLID && !tandem_debezium_may_be_filler(old, type.field))))
-        column->before = tandem_debezium_value(&decoder->text, old, &type);
+    const json_t *old = !self->before && type.is_key ? new : json_object_get(self->before, name);
+    if (old && (trusted == TRUST_ALL || type.is_key ||
+                (trusted == TRUST_SOLID && !tandem_debezium_may_be_filler(old, type.field))))
+        read_old_value(decoder, old, new, &type, column);
     else if (wanted.is_spelled && self->is_postgres && !self->identity)
         decoder->advice =
             "Debezium's events do not tell which of PostgreSQL's old values are real; "

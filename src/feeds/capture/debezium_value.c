@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+/* What a decimal of no known type is taken to have at most: SQL Server's and Oracle's places, which
+ * are more than MySQL's, and the 86 digits that fit in this much base64. */
+enum { MOST_GUESSED_SCALE = 38, MOST_GUESSED_DECIMAL_SIZE = 48 };
+
 static bool is_unavailable(const json_t *value) {
     tandem_bytes text = tandem_json_string(json_is_array(value) ? json_array_get(value, 0) : value);
     return tandem_text_is(text, "__debezium_unavailable_value") ||
@@ -82,35 +86,67 @@ static tandem_spelling spell(tandem_builder *text, const json_t *value, tandem_h
     }
 }
 
-/* The second way to read a value, if there is one. */
-static tandem_spelling spell_other(tandem_builder *text, const json_t *value,
-                                   const tandem_debezium_type *type, tandem_spelling likely) {
-    /* By default Kafka Connect's converter writes NULL as the column's default. */
-    if (json_is_true(json_object_get(type->field, "optional")) &&
-        json_equal(value, json_object_get(type->field, "default")))
-        return (tandem_spelling){.state = TANDEM_CELL_NULL};
-    /* By default a BIGINT UNSIGNED is given as a signed one. */
-    bool may_be_long =
-        !type->field || tandem_text_is(tandem_json_member(type->field, "type"), "int64");
-    if (type->is_mysql && may_be_long && likely.state == TANDEM_CELL_TEXT && !type->hint.kind) {
-        const char *digits = tandem_json_long_number(value).data;
-        int64_t number = digits ? strtoll(digits, NULL, 10) : json_integer_value(value);
-        char room[TANDEM_DECIMAL_SIZE];
-        if (number < 0) return tandem_spell_text(text, tandem_decimal((uint64_t)number, room));
-    }
-    /* Only MySQL takes the padding off a char(n), and nothing tells that from a varchar. */
-    tandem_spelling trimmed = tandem_spell_trimmed(text, likely);
-    return !type->is_mysql && trimmed.size != likely.size ? trimmed : (tandem_spelling){0};
+bool tandem_debezium_may_hide_null(const json_t *value, const tandem_debezium_type *type) {
+    if (type->is_key || type->column.has_exact_nulls) return false;
+    return !type->field || (json_is_true(json_object_get(type->field, "optional")) &&
+                            json_equal(value, json_object_get(type->field, "default")));
 }
 
-tandem_json_value tandem_debezium_value(tandem_builder *text, const json_t *value,
+/* By default a BIGINT UNSIGNED is given as a signed one. */
+static tandem_spelling spell_unsigned(tandem_builder *text, const json_t *value) {
+    const char *digits = tandem_json_long_number(value).data;
+    int64_t number = digits ? strtoll(digits, NULL, 10) : json_integer_value(value);
+    char room[TANDEM_DECIMAL_SIZE];
+    return number < 0 ? tandem_spell_text(text, tandem_decimal((uint64_t)number, room))
+                      : (tandem_spelling){0};
+}
+
+/* With no schema a date looks like an integer, and bytes and decimals like text. */
+static void guess_types(tandem_json_decoder *decoder, const json_t *value,
+                        tandem_json_value *read) {
+    tandem_builder *text = &decoder->text;
+    tandem_bytes string = tandem_json_string(value);
+    size_t known = read->count;
+    if (json_is_integer(value) || (string.size == 11 && ((const char *)string.data)[4] == '-'))
+        tandem_json_add_reading(decoder, read, spell_date(text, value));
+    tandem_spelling bytes = string.size ? tandem_spell_base64(text, string) : (tandem_spelling){0};
+    tandem_json_add_reading(decoder, read, bytes);
+    bool may_be_decimal = bytes.state && string.size <= MOST_GUESSED_DECIMAL_SIZE;
+    for (int scale = 0; may_be_decimal && scale <= MOST_GUESSED_SCALE; scale++)
+        tandem_json_add_reading(decoder, read, tandem_spell_decimal(text, string, scale));
+    if (read->count != known && !decoder->advice)
+        decoder->advice =
+            "the events have no schemas, so a name is invalidated for each type that "
+            "a value may have; give the rule `types`, as in {id: integer, slug: text}";
+}
+
+static void add_spellings(tandem_json_decoder *decoder, const json_t *value,
+                          const tandem_debezium_type *type, tandem_json_value *read) {
+    tandem_hint_kind stated = type->column.hint.kind;
+    bool may_be_long = type->field
+                           ? tandem_text_is(tandem_json_member(type->field, "type"), "int64")
+                           : stated <= TANDEM_HINT_INTEGER;
+    if (type->is_mysql && may_be_long)
+        tandem_json_add_reading(decoder, read, spell_unsigned(&decoder->text, value));
+    /* Only MySQL takes the padding off a char(n), and no schema tells that from a varchar. */
+    tandem_spelling trimmed = tandem_spell_trimmed(&decoder->text, read->likely);
+    if (!type->is_mysql && !stated && trimmed.size != read->likely.size)
+        tandem_json_add_reading(decoder, read, trimmed);
+    if (!type->field && !stated) guess_types(decoder, value, read);
+}
+
+tandem_json_value tandem_debezium_value(tandem_json_decoder *decoder, const json_t *value,
                                         const tandem_debezium_type *type) {
     tandem_json_value read = {0};
     if (!value || is_unavailable(value)) return read;
     if (json_is_null(value)) return (tandem_json_value){.likely.state = TANDEM_CELL_NULL};
-    tandem_hint hint = type->hint;
-    if (read_field(type->field, &hint)) read.likely = spell(text, value, hint);
-    if (read.likely.state == TANDEM_CELL_UNKNOWN) read.likely = tandem_spell_opaque(text, value);
-    read.other = spell_other(text, value, type, read.likely);
+    tandem_hint hint = type->column.hint;
+    if (json_object_get(value, "scale")) hint.kind = TANDEM_HINT_DECIMAL;
+    if (read_field(type->field, &hint)) read.likely = spell(&decoder->text, value, hint);
+    if (!read.likely.state) read.likely = tandem_spell_opaque(&decoder->text, value);
+    if (!type->column.is_spelled || read.likely.state != TANDEM_CELL_TEXT) return read;
+    add_spellings(decoder, value, type, &read);
+    if (tandem_debezium_may_hide_null(value, type))
+        tandem_json_add_reading(decoder, &read, (tandem_spelling){.state = TANDEM_CELL_NULL});
     return read;
 }

@@ -26,44 +26,54 @@ tandem_json_column *tandem_json_add_column(tandem_json_decoder *decoder, tandem_
     return &columns[decoder->column_count++];
 }
 
-static tandem_cell choose(const tandem_json_decoder *decoder, tandem_json_value value,
-                          bool takes_other) {
-    return tandem_spelled_cell(&decoder->text,
-                               takes_other && value.other.state ? value.other : value.likely);
+void tandem_json_add_reading(tandem_json_decoder *decoder, tandem_json_value *value,
+                             tandem_spelling reading) {
+    if (!reading.state) return;
+    if (!value->count) {
+        value->first = decoder->readings.buffer.size / sizeof reading;
+        value->count = 1;
+        tandem_builder_add(&decoder->readings, (tandem_bytes){&value->likely, sizeof reading});
+    }
+    tandem_builder_add(&decoder->readings, (tandem_bytes){&reading, sizeof reading});
+    value->count++;
 }
 
-/* The two readings take the other way on opposite sides, so each spelling of each row is given, and
- * a value that may have changed does not look unchanged. */
-static tandem_status give_readings(tandem_json_decoder *decoder, tandem_change_kind kind) {
+static tandem_cell to_cell(const tandem_json_decoder *decoder, tandem_json_value value,
+                           const tandem_cell *readings) {
+    if (!value.count) return tandem_spelled_cell(&decoder->text, value.likely);
+    return (tandem_cell){TANDEM_CELL_ONE_OF,
+                         {readings + value.first, value.count * sizeof *readings}};
+}
+
+static tandem_status give_cells(tandem_json_decoder *decoder, tandem_change_kind kind) {
+    const tandem_spelling *spellings = (void *)decoder->readings.buffer.data;
     size_t count = decoder->column_count;
+    size_t reading_count = decoder->readings.buffer.size / sizeof *spellings;
     tandem_builder_reset(&decoder->arrays);
     tandem_cell *before = (void *)tandem_builder_extend(
-        &decoder->arrays, (count + 1) * (2 * sizeof(tandem_cell) + sizeof(tandem_bytes)));
-    if (!before || decoder->text.failed) return tandem_no_memory();
-    tandem_cell *after = before + count;
-    tandem_bytes *names = (void *)(after + count);
-    tandem_change change = {kind, decoder->schema, decoder->table, names, count, before, after};
-
-    tandem_status status = TANDEM_OK;
-    for (int reading = 0, readings = 1; status == TANDEM_OK && reading < readings; reading++) {
-        for (size_t i = 0; i < count; i++) {
-            const tandem_json_column *column = &decoder->columns[i];
-            if (column->before.other.state || column->after.other.state) readings = 2;
-            names[i] = column->name;
-            before[i] = choose(decoder, column->before, reading == 0);
-            after[i] = choose(decoder, column->after, reading == 1);
-        }
-        status = decoder->take(decoder->context, &change, decoder->committed_us);
+        &decoder->arrays,
+        (2 * count + reading_count) * sizeof(tandem_cell) + (count + 1) * sizeof(tandem_bytes));
+    if (!before || decoder->text.failed || decoder->readings.failed) return tandem_no_memory();
+    tandem_cell *after = before + count, *readings = after + count;
+    tandem_bytes *names = (void *)(readings + reading_count);
+    for (size_t i = 0; i < reading_count; i++)
+        readings[i] = tandem_spelled_cell(&decoder->text, spellings[i]);
+    for (size_t i = 0; i < count; i++) {
+        names[i] = decoder->columns[i].name;
+        before[i] = to_cell(decoder, decoder->columns[i].before, readings);
+        after[i] = to_cell(decoder, decoder->columns[i].after, readings);
     }
-    return status;
+    tandem_change change = {kind, decoder->schema, decoder->table, names, count, before, after};
+    return decoder->take(decoder->context, &change, decoder->committed_us);
 }
 
 tandem_status tandem_json_give(tandem_json_decoder *decoder, tandem_change_kind kind) {
     bool is_wanted = kind == TANDEM_CHANGE_EVERYTHING ||
                      tandem_rules_cover(decoder->rules, decoder->schema, decoder->table);
-    tandem_status status = is_wanted ? give_readings(decoder, kind) : TANDEM_OK;
+    tandem_status status = is_wanted ? give_cells(decoder, kind) : TANDEM_OK;
     decoder->column_count = 0;
     tandem_builder_reset(&decoder->text);
+    tandem_builder_reset(&decoder->readings);
     return status;
 }
 
@@ -139,6 +149,7 @@ tandem_status tandem_json_decode(tandem_json_decoder *decoder, tandem_bytes key,
 void tandem_json_decoder_free(tandem_json_decoder *decoder) {
     tandem_json_parser_free(&decoder->parser);
     tandem_builder_free(&decoder->text);
+    tandem_builder_free(&decoder->readings);
     tandem_builder_free(&decoder->arrays);
     free(decoder->columns);
 }

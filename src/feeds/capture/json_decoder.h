@@ -1,7 +1,7 @@
 /* Turns Debezium's and Canal's JSON events into changes. No I/O.
  *
- * Invariant: a cell is given a value only if the event proves it. Where a value can be read in two
- * ways, the change is given with each. */
+ * Invariant: a cell is given a value only if the event proves it. Where a value can be read in
+ * several ways, the cell has them all. */
 #ifndef TANDEM_FEEDS_CAPTURE_JSON_DECODER_H
 #define TANDEM_FEEDS_CAPTURE_JSON_DECODER_H
 
@@ -19,7 +19,7 @@ tandem_status tandem_json_format_parse(const char *name, tandem_json_format *for
 
 typedef struct tandem_json_value {
     tandem_spelling likely;
-    tandem_spelling other; /* unknown if there is no second way to read it */
+    size_t first, count; /* if it has over one reading, where they all are in `readings` */
 } tandem_json_value;
 
 typedef struct tandem_json_column {
@@ -48,6 +48,7 @@ typedef struct tandem_json_decoder {
     tandem_bytes key, schema, table;
     int64_t committed_us;
     tandem_builder text;
+    tandem_builder readings; /* an array of tandem_spelling */
     tandem_json_column *columns;
     size_t column_count, column_capacity;
     tandem_builder arrays; /* of the change that is given */
@@ -72,6 +73,10 @@ void tandem_json_set_time(tandem_json_decoder *decoder, const json_t *ms_since_1
 
 /* Adds a column with unknown values to the row being read. NULL if memory ran out. */
 tandem_json_column *tandem_json_add_column(tandem_json_decoder *decoder, tandem_bytes name);
+
+/* Adds another way to read `value`, which is the last to have been read. An unknown one is none. */
+void tandem_json_add_reading(tandem_json_decoder *decoder, tandem_json_value *value,
+                             tandem_spelling reading);
 
 /* Gives the row that has been read, or with no columns the whole table, and starts another. */
 tandem_status tandem_json_give(tandem_json_decoder *decoder, tandem_change_kind kind);

@@ -2,11 +2,11 @@
 #include "feeds/capture/postgres.h"
 
 #include "base/clock.h"
-#include "feeds/capture/check.h"
 #include "feeds/capture/postgres/gate.h"
 #include "feeds/capture/postgres/relation.h"
 #include "feeds/capture/postgres/watch.h"
 #include "feeds/capture/route.h"
+#include "feeds/rules/check.h"
 
 #include <libpq-fe.h>
 #include <sys/socket.h>
@@ -220,10 +220,11 @@ static void idle(tandem_stream *stream) {
 
 static tandem_status connect_to_slot(tandem_stream *stream) {
     follower *self = follower_of(stream);
+    const tandem_capture_config *config = self->server.config;
     tandem_status status = tandem_pg_connect(&self->server);
     if (status == TANDEM_OK) status = tandem_pg_check(&self->server);
     if (status == TANDEM_OK && is_starting(self))
-        status = tandem_capture_check_rules(stream->worker, self->server.config);
+        status = tandem_rules_check_for(stream->worker, config->rules, config->db_url);
     if (status == TANDEM_OK) status = tandem_pg_slot_claim(&self->slot, true);
     if (status == TANDEM_OK) status = tandem_pg_watch_open(&self->watch, is_starting(self));
     if (status != TANDEM_OK) return persist(self, status);

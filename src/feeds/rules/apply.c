@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+enum { MOST_READINGS = 2048 }; /* of one name; with more it is widened */
+
 typedef struct application {
     const tandem_change *change;
     const tandem_rule *rule;
@@ -18,10 +20,11 @@ typedef struct application {
     bool is_outer; /* which targets have their turn */
     bool has_outer;
     bool is_cleared; /* the whole cache has been, so narrower stand-ins add nothing */
+    tandem_rendering *name, *fallback; /* room for them, which is too large to zero */
 } application;
 
 static bool are_provably_equal(tandem_cell a, tandem_cell b) {
-    return a.state == b.state && a.state != TANDEM_CELL_UNKNOWN &&
+    return a.state == b.state && a.state != TANDEM_CELL_UNKNOWN && a.state != TANDEM_CELL_ONE_OF &&
            (a.state == TANDEM_CELL_NULL || tandem_bytes_equal(a.bytes, b.bytes));
 }
 
@@ -91,49 +94,101 @@ static void explain(const application *self, const tandem_rendering *name, bool 
 }
 
 /* Gives the narrowest event that is certain to cover `name`, which could not be rendered. */
-static tandem_status widen(application *self, const tandem_rule_target *target,
-                           const tandem_rule_row *row, bool is_gained, tandem_rendering *name) {
+static tandem_status widen(application *self, const tandem_rule_target *target, bool is_new,
+                           const tandem_rendering *name, const tandem_rendering *fallback) {
     tandem_feeds_event event = {TANDEM_FEEDS_ALL, {"", 0}, name->levels, name->count, 0, 0};
     if (self->is_outer) {
         event.kind = TANDEM_FEEDS_SURROGATE_KEY;
         event.target = tandem_str(TANDEM_FEEDS_ALL_PAGES);
     }
-    tandem_rendering fallback;
-    fallback.outcome = TANDEM_RENDERED_NOTHING;
-    tandem_template template = target->fallback;
-    /* A filter would go on denying a key that it was not given, until the whole cache is cleared.
-     */
-    if (is_gained && target->kind == TANDEM_FEEDS_NEW_KEY)
-        event.depth = 0;
-    else if (template.text)
-        tandem_render((tandem_template_path){&template, 0}, TANDEM_FEEDS_TAG, row, &fallback);
-    if (fallback.outcome == TANDEM_RENDERED) {
+    if (fallback->outcome == TANDEM_RENDERED) {
         event.kind = self->is_outer ? TANDEM_FEEDS_SURROGATE_KEY : TANDEM_FEEDS_TAG;
-        event.target = fallback.levels[0];
+        event.target = fallback->levels[0];
         event.depth = 0;
     } else if (!target->repeat_ms) {
         if (self->is_cleared) return TANDEM_OK;
         self->is_cleared = !event.depth;
     }
     char why[TANDEM_MESSAGE_SIZE];
-    explain(self, name, row == &self->after, why);
+    explain(self, name, is_new, why);
     return emit(self, target, event, why);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): each level at least doubles the combinations */
+static tandem_status apply_to_row(application *self, const tandem_rule_target *target,
+                                  const tandem_rule_row *row, bool is_gained);
+
+/* How many ways there are to read the placeholders; 0 if one is not known. */
+static size_t count_readings(const tandem_rule_row *row, const tandem_template *template) {
+    size_t count = 1;
+    for (size_t i = 0; i < template->count && count <= MOST_READINGS; i++) {
+        if (!template->pieces[i].is_placeholder) continue;
+        tandem_cell cell = tandem_rule_row_cell(row, template->pieces[i].index);
+        if (cell.state == TANDEM_CELL_ONE_OF) count *= cell.bytes.size / sizeof cell;
+        if (cell.state == TANDEM_CELL_UNKNOWN) return 0;
+    }
+    return count;
+}
+
+/* Whether the first of `levels` that `name` lacks is one of a few. If so, it starts `choice`. */
+static bool can_choose(const tandem_rule_row *row, const tandem_template *levels,
+                       const tandem_rendering *name, tandem_choice *choice) {
+    if (name->outcome != TANDEM_RENDERED_UNKNOWN) return false;
+    size_t readings = count_readings(row, &levels[name->count]);
+    *choice =
+        (tandem_choice){name->column, tandem_rule_row_cell(row, name->column), 1, row->choice};
+    if (row->choice) choice->combinations = row->choice->combinations;
+    if (readings < 2 || readings > MOST_READINGS / choice->combinations) return false;
+    choice->combinations *= choice->cell.bytes.size / sizeof(tandem_cell);
+    return true;
+}
+
+static tandem_status apply_choices(application *self, const tandem_rule_target *target,
+                                   tandem_rule_row row, bool is_gained, tandem_choice choice) {
+    const tandem_cell *cells = choice.cell.bytes.data;
+    size_t count = choice.cell.bytes.size / sizeof *cells;
+    row.choice = &choice;
+    tandem_status status = TANDEM_OK;
+    for (size_t i = 0; status == TANDEM_OK && i < count; i++) {
+        choice.cell = cells[i];
+        status = apply_to_row(self, target, &row, is_gained);
+    }
+    return status;
+}
+
+static tandem_status apply_unrendered(application *self, const tandem_rule_target *target,
+                                      const tandem_rule_row *row, bool is_gained) {
+    tandem_rendering *name = self->name, *fallback = self->fallback;
+    tandem_choice choice;
+    if (can_choose(row, target->path.levels, name, &choice))
+        return apply_choices(self, target, *row, is_gained, choice);
+    fallback->outcome = TANDEM_RENDERED_NOTHING;
+    tandem_template template = target->fallback;
+    /* A filter goes on denying a key that it was not given, until the whole cache is cleared. */
+    if (is_gained && target->kind == TANDEM_FEEDS_NEW_KEY)
+        name->count = 0;
+    else if (template.text)
+        tandem_render((tandem_template_path){&template, 0}, TANDEM_FEEDS_TAG, row, fallback);
+    if (can_choose(row, &template, fallback, &choice))
+        return apply_choices(self, target, *row, is_gained, choice);
+    return widen(self, target, row->is_new, name, fallback);
 }
 
 /* `is_gained`: the row may not have had this name before. */
 static tandem_status apply_to_row(application *self, const tandem_rule_target *target,
                                   const tandem_rule_row *row, bool is_gained) {
-    tandem_rendering name;
-    tandem_render(target->path, target->kind, row, &name);
-    if (name.outcome == TANDEM_RENDERED_NOTHING) return TANDEM_OK;
-    if (name.outcome != TANDEM_RENDERED) return widen(self, target, row, is_gained, &name);
+    tandem_rendering *name = self->name;
+    tandem_render(target->path, target->kind, row, name);
+    if (name->outcome == TANDEM_RENDERED_NOTHING) return TANDEM_OK;
+    if (name->outcome != TANDEM_RENDERED) return apply_unrendered(self, target, row, is_gained);
     size_t depth = target->path.depth;
-    tandem_feeds_event event = {target->kind, name.levels[depth], name.levels, depth, 0, 0};
+    tandem_feeds_event event = {target->kind, name->levels[depth], name->levels, depth, 0, 0};
     if (event.kind == TANDEM_FEEDS_NEW_KEY && !is_gained) event.kind = TANDEM_FEEDS_KEY;
     /* The old row's version says nothing of what a key holds now: another row may take the key. */
-    if (row == &self->after) event.version = read_version(row, target->version);
+    if (row->is_new) event.version = read_version(row, target->version);
     return emit(self, target, event, NULL);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static tandem_status apply_target(application *self, const tandem_rule_target *target) {
     if (self->cause) return apply_to_row(self, target, &self->after, true);
@@ -150,9 +205,10 @@ static tandem_status apply_rule(application *self, const tandem_rule *rule, size
     bool is_row = self->has_before || self->has_after;
     self->rule = rule;
     self->cause = is_row ? NULL : "";
-    self->before = (tandem_rule_row){is_row ? change->before : NULL, NULL, places};
-    self->after = (tandem_rule_row){is_row ? change->after : NULL,
-                                    self->has_before ? change->before : NULL, places};
+    self->before = (tandem_rule_row){is_row ? change->before : NULL, NULL, places, .is_new = false};
+    self->after =
+        (tandem_rule_row){is_row ? change->after : NULL, self->has_before ? change->before : NULL,
+                          places, .is_new = true};
     for (size_t i = 0; is_row && i < rule->column_count; i++)
         places[i] = tandem_find_name(change->columns, change->column_count, rule->columns[i].name);
     if (!may_matter(self)) return TANDEM_OK;
@@ -188,7 +244,9 @@ tandem_status tandem_rules_apply(const tandem_rules *rules, const tandem_change 
     tandem_change_kind kind = change->kind;
     if ((unsigned)kind > TANDEM_CHANGE_EVERYTHING)
         return tandem_fail(TANDEM_INVALID, "unknown kind of change %d", (int)kind);
-    application self = {.change = change, .take = take, .context = context};
+    tandem_rendering name, fallback;
+    application self = {
+        .change = change, .take = take, .context = context, .name = &name, .fallback = &fallback};
     self.has_before = kind == TANDEM_CHANGE_UPDATE || kind == TANDEM_CHANGE_DELETE;
     self.has_after = kind == TANDEM_CHANGE_UPDATE || kind == TANDEM_CHANGE_INSERT;
     tandem_status status = apply_rules(&self, rules);

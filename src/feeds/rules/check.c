@@ -13,6 +13,7 @@ typedef struct checking {
     const tandem_rules *rules;
     tandem_db *db;
     tandem_problems problems;
+    bool sees_cascades; /* a capture of the binlog reads the foreign keys itself */
     const tandem_rule *rule;
     tandem_db_rows columns;
     size_t first, end; /* the rows of the table being checked */
@@ -74,9 +75,9 @@ static void check_hint(checking *self, const tandem_rule_column *column, size_t 
         report(self, ERROR, column->line, "`types` is wrong about %s.%.*s, which is %s",
                self->table, TANDEM_SHOWN(column->name),
                fact(&self->columns, row, TANDEM_CATALOG_TYPE));
-    else if (!column->hint.kind && actual.kind && column->is_spelled)
+    else if (!column->hint.kind && actual.kind > TANDEM_HINT_TEXT && column->is_spelled)
         report(self, INFO, column->line,
-               "to read Debezium's events without their schemas, add `types: {%.*s: %s}`",
+               "if Debezium's events have no schemas, add `types: {%.*s: %s}`",
                TANDEM_SHOWN(column->name), spelling);
 }
 
@@ -166,6 +167,26 @@ static bool closes_a_cycle(const ancestor *parent) {
     return parent->depth >= MOST_CASCADE_DEPTH;
 }
 
+static bool needs_a_fallback(const tandem_rule *rule) {
+    for (size_t i = 0; i < rule->column_count; i++)
+        if (find_use(rule, i).has_no_fallback) return true;
+    return false;
+}
+
+static void report_cascade(checking *self, const ancestor *parent, const char *key) {
+    if (!self->sees_cascades && !is_declared(self, parent))
+        report(self, ERROR, self->rule->line,
+               "changes to %.*s cascade to %s through the foreign key %s, and the binlog does "
+               "not show them; add `cascades_from: {%.*s: [%.*s]}` to this rule",
+               TANDEM_SHOWN(parent->table), self->table, key, TANDEM_SHOWN(parent->table),
+               TANDEM_SHOWN(parent->column));
+    else if (needs_a_fallback(self->rule))
+        report(self, WARNING, self->rule->line,
+               "the binlog does not show what the foreign key %s changes in %s, so each delete "
+               "from %.*s, or change of its key, may clear the whole cache; name a fallback_tag",
+               key, self->table, TANDEM_SHOWN(parent->table));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): to MOST_CASCADE_DEPTH */
 static tandem_status check_cascades(checking *self, const ancestor *table) {
     tandem_db_rows keys = {0};
@@ -187,12 +208,7 @@ static tandem_status check_cascades(checking *self, const ancestor *table) {
                            .child = table,
                            .depth = table->depth + 1};
         if (!parent.column.size && !parent.do_deletes_matter) continue;
-        if (!is_declared(self, &parent))
-            report(self, ERROR, self->rule->line,
-                   "changes to %.*s cascade to %s through the foreign key %s, and the binlog does "
-                   "not show them; add `cascades_from: {%.*s: [%.*s]}` to this rule",
-                   TANDEM_SHOWN(parent.table), self->table, fact(&keys, i, TANDEM_CASCADE_NAME),
-                   TANDEM_SHOWN(parent.table), TANDEM_SHOWN(parent.column));
+        report_cascade(self, &parent, fact(&keys, i, TANDEM_CASCADE_NAME));
         if (!closes_a_cycle(&parent)) status = check_cascades(self, &parent);
     }
     tandem_db_rows_free(&keys);
@@ -280,6 +296,8 @@ static void log_problem(void *worker, const tandem_rules_problem *problem) {
 
 tandem_status tandem_rules_check_for(tandem_worker *worker, const tandem_rules *rules,
                                      const char *db_url) {
-    checking self = {.rules = rules, .problems = {.report = log_problem, .context = worker}};
+    checking self = {.rules = rules,
+                     .sees_cascades = true,
+                     .problems = {.report = log_problem, .context = worker}};
     return check(&self, db_url, &worker->stop_event, 0);
 }

@@ -36,6 +36,8 @@ typedef struct tandem_template_path {
 /* What JSON without a schema does not tell of a column. */
 typedef enum tandem_hint_kind {
     TANDEM_HINT_NONE,
+    TANDEM_HINT_INTEGER,
+    TANDEM_HINT_TEXT,
     TANDEM_HINT_DATE,
     TANDEM_HINT_BINARY,
     TANDEM_HINT_CHAR,
@@ -47,7 +49,7 @@ typedef struct tandem_hint {
     int scale;
 } tandem_hint;
 
-/* Reads "date", "binary", "char" or "decimal(2)" into `hint`, which is zeroed. */
+/* Reads a type such as "date" or "decimal(2)" into `hint`, which is zeroed. */
 bool tandem_hint_parse(const char *text, tandem_hint *hint);
 
 typedef struct tandem_rule_column {
@@ -56,7 +58,8 @@ typedef struct tandem_rule_column {
     bool is_watched; /* a change to it counts */
     bool is_spelled; /* it is in a template */
     bool is_version;
-    bool is_identity; /* it is in `replica_identity` */
+    bool is_identity;     /* it is in `replica_identity` */
+    bool has_exact_nulls; /* only in a description: its rule says so */
     tandem_hint hint;
 } tandem_rule_column;
 
@@ -79,6 +82,7 @@ typedef struct tandem_rule {
     tandem_bytes schema, table;
     size_t line;
     bool watches_all;
+    bool has_exact_nulls; /* Debezium does not send a default in place of NULL */
     tandem_identity identity;
     tandem_rule_column *columns;
     size_t column_count;
@@ -140,6 +144,11 @@ size_t tandem_find_name(const tandem_bytes *names, size_t count, tandem_bytes na
 /* What the rules say of a column, taken together. False if they do not name it. */
 bool tandem_rules_describe(const tandem_rules *rules, tandem_bytes schema, tandem_bytes table,
                            tandem_bytes column, tandem_rule_column *description);
+
+/* Changes with what the table's rules invalidate, and when; not with their layout or their order.
+ */
+uint64_t tandem_rules_fingerprint(const tandem_rules *rules, tandem_bytes schema,
+                                  tandem_bytes table);
 
 tandem_identity tandem_rules_identity(const tandem_rules *rules, tandem_bytes schema,
                                       tandem_bytes table);

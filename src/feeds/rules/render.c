@@ -44,9 +44,9 @@ static bool changes_path(tandem_bytes url) {
 }
 
 /* Why the template cannot be filled in, if so. A NULL settles it, whatever else is unknown. */
-static tandem_outcome judge(const tandem_template *template, const tandem_rule_row *row,
-                            size_t *column, size_t *size) {
-    tandem_outcome outcome = TANDEM_RENDERED;
+static tandem_rendered judge(const tandem_template *template, const tandem_rule_row *row,
+                             size_t *column, size_t *size) {
+    tandem_rendered outcome = TANDEM_RENDERED;
     for (size_t i = 0; i < template->count; i++) {
         const tandem_piece *piece = &template->pieces[i];
         if (!piece->is_placeholder) {
@@ -65,8 +65,8 @@ static tandem_outcome judge(const tandem_template *template, const tandem_rule_r
     return outcome;
 }
 
-static tandem_outcome fill(const tandem_template *template, tandem_feeds_kind kind,
-                           const tandem_rule_row *row, tandem_rendering *out) {
+static tandem_rendered fill(const tandem_template *template, tandem_feeds_kind kind,
+                            const tandem_rule_row *row, tandem_rendering *out) {
     size_t start = out->used;
     bool is_url = kind == TANDEM_FEEDS_URL, has_values = false;
     for (size_t i = 0; i < template->count; i++) {
@@ -97,7 +97,7 @@ void tandem_render(tandem_template_path path, tandem_feeds_kind kind, const tand
     out->column = TANDEM_NO_COLUMN;
     for (size_t i = 0; i <= path.depth; i++) {
         size_t column = out->column, size = 0;
-        tandem_outcome outcome = judge(&path.levels[i], row, &column, &size);
+        tandem_rendered outcome = judge(&path.levels[i], row, &column, &size);
         /* The cache refuses such a name, so nothing is stored under it. */
         if (size > TANDEM_MAX_KEY_SIZE && !tandem_kind_is_outer(kind))
             outcome = TANDEM_RENDERED_NOTHING;

@@ -190,9 +190,12 @@ static void read_targets(reading *self, const yaml_node_t *list, size_t line) {
 /* ---- Rules ---- */
 
 bool tandem_hint_parse(const char *text, tandem_hint *hint) {
-    static const char *const names[] = {
-        [TANDEM_HINT_DATE] = "date", [TANDEM_HINT_BINARY] = "binary", [TANDEM_HINT_CHAR] = "char"};
-    for (size_t i = TANDEM_HINT_DATE; i < TANDEM_COUNT(names); i++)
+    static const char *const names[] = {[TANDEM_HINT_INTEGER] = "integer",
+                                        [TANDEM_HINT_TEXT] = "text",
+                                        [TANDEM_HINT_DATE] = "date",
+                                        [TANDEM_HINT_BINARY] = "binary",
+                                        [TANDEM_HINT_CHAR] = "char"};
+    for (size_t i = TANDEM_HINT_NONE + 1; i < TANDEM_COUNT(names); i++)
         if (!strcmp(text, names[i])) hint->kind = (tandem_hint_kind)i;
     if (strncmp(text, "decimal(", 8) != 0) return hint->kind != TANDEM_HINT_NONE;
     size_t digits = strspn(text + 8, "0123456789");
@@ -211,10 +214,11 @@ static void read_types(reading *self, const yaml_node_t *types) {
             tandem_mistake(self->document, tandem_node_line(key),
                            "'%.*s' is given twice in `types`", TANDEM_SHOWN(column->name));
         else if (!tandem_hint_parse(text, &column->hint))
-            tandem_mistake(self->document, tandem_node_line(value),
-                           "unknown type '%.100s'; the types are date, binary, char and "
-                           "decimal(SCALE), such as decimal(2)",
-                           text);
+            tandem_mistake(
+                self->document, tandem_node_line(value),
+                "unknown type '%.100s'; the types are integer, text, date, binary, char and "
+                "decimal(SCALE), such as decimal(2)",
+                text);
     }
 }
 
@@ -228,6 +232,13 @@ static void read_identity(reading *self, const yaml_node_t *node) {
             read_column(self, tandem_document_item(self->document, node, i), "replica_identity");
         if (column) column->is_identity = true;
     }
+}
+
+static bool read_flag(tandem_document *document, const yaml_node_t *node, const char *field) {
+    const char *text = tandem_document_text(document, node, field);
+    if (text && strcasecmp(text, "true") != 0 && strcasecmp(text, "false") != 0)
+        tandem_mistake(document, tandem_node_line(node), "`%s` is true or false", field);
+    return text && !strcasecmp(text, "true");
 }
 
 static void name_table(reading *self, const char *schema, const char *table) {
@@ -280,7 +291,19 @@ static void read_cascades(reading *child, const yaml_node_t *parents) {
 }
 
 void tandem_rule_read(tandem_document *document, const yaml_node_t *node) {
-    enum { TABLE, SCHEMA, COLUMNS, INVALIDATE, REPEAT, TAG, SURROGATE, TYPES, IDENTITY, CASCADES };
+    enum {
+        TABLE,
+        SCHEMA,
+        COLUMNS,
+        INVALIDATE,
+        REPEAT,
+        TAG,
+        SURROGATE,
+        TYPES,
+        IDENTITY,
+        NULLS,
+        CASCADES
+    };
     static const char *const names[] = {"table",
                                         "schema",
                                         "columns",
@@ -290,6 +313,7 @@ void tandem_rule_read(tandem_document *document, const yaml_node_t *node) {
                                         "fallback_surrogate_key",
                                         "types",
                                         "replica_identity",
+                                        "exact_nulls",
                                         "cascades_from"};
     const yaml_node_t *fields[TANDEM_COUNT(names)];
     reading self = {.document = document};
@@ -304,5 +328,6 @@ void tandem_rule_read(tandem_document *document, const yaml_node_t *node) {
     read_targets(&self, fields[INVALIDATE], tandem_node_line(node));
     read_types(&self, fields[TYPES]);
     read_identity(&self, fields[IDENTITY]);
+    self.rule->has_exact_nulls = read_flag(document, fields[NULLS], names[NULLS]);
     read_cascades(&self, fields[CASCADES]);
 }

@@ -1,6 +1,8 @@
 /* Loading a rules file, and asking what is in it. */
 #include "feeds/rules/sections.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
 enum { MOST_PATTERNS = 10000 };
@@ -112,10 +114,37 @@ bool tandem_rules_describe(const tandem_rules *rules, tandem_bytes schema, tande
             description->line = named->line;
             description->is_spelled |= named->is_spelled;
             description->is_identity |= named->is_identity;
+            description->has_exact_nulls |= rule->has_exact_nulls;
             if (named->hint.kind) description->hint = named->hint;
         }
     }
     return description->line != 0;
+}
+
+/* Sums, so that order does not count. */
+static uint64_t fingerprint_rule(const tandem_rule *rule) {
+    uint64_t watched = rule->watches_all, sum = 0;
+    for (size_t i = 0; !rule->watches_all && i < rule->column_count; i++)
+        if (rule->columns[i].is_watched) watched += tandem_hash(rule->columns[i].name, 0);
+    for (size_t i = 0; i < rule->target_count; i++) {
+        const tandem_rule_target *target = &rule->targets[i];
+        uint64_t hash = watched + target->kind;
+        for (size_t level = 0; level <= target->path.depth; level++) {
+            const char *text = target->path.levels[level].text;
+            hash = tandem_hash(tandem_str(text ? text : ""), hash);
+        }
+        sum += tandem_hash(tandem_str(target->fallback.text ? target->fallback.text : ""), hash);
+    }
+    return sum;
+}
+
+uint64_t tandem_rules_fingerprint(const tandem_rules *rules, tandem_bytes schema,
+                                  tandem_bytes table) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < rules->rule_count; i++)
+        if (tandem_rule_is_about(rules->rules[i], schema, table))
+            sum += fingerprint_rule(rules->rules[i]);
+    return sum;
 }
 
 tandem_identity tandem_rules_identity(const tandem_rules *rules, tandem_bytes schema,

@@ -15,9 +15,10 @@ static tandem_status route(void *context, const tandem_change *change) {
 
 tandem_status tandem_binlog_take_everything(binlog_changes *changes, const char *reason) {
     tandem_worker *worker = changes->horizon->stream->worker;
-    if (tandem_now_ms() >= worker->quiet_until_ms)
+    if (reason != changes->last_reason || tandem_now_ms() >= worker->quiet_until_ms)
         tandem_worker_log(worker, TANDEM_LOG_WARNING, "invalidating all that the rules cover: %s",
                           reason);
+    changes->last_reason = reason;
     return route(changes, &(tandem_change){.kind = TANDEM_CHANGE_EVERYTHING});
 }
 
@@ -121,7 +122,14 @@ static tandem_status take_stranger(binlog_changes *self, const binlog_name *name
     tandem_status status = widen(self, name);
     if (status != TANDEM_OK || tandem_now_ms() < self->next_search_ms) return status;
     self->next_search_ms = tandem_now_ms() + RELOAD_EVERY_MS;
-    return reload(self);
+    status = reload(self);
+    if (status == TANDEM_OK && !tandem_binlog_schema_find(&self->schema, name))
+        tandem_worker_log(self->horizon->stream->worker, TANDEM_LOG_WARNING,
+                          "each change to %s.%s invalidates all that it may affect, as this user "
+                          "cannot see it. Grant SELECT on it or, if the rules mean another "
+                          "database's table, write DATABASE.%s there",
+                          name->schema, name->table, name->table);
+    return status;
 }
 
 tandem_status tandem_binlog_take_rows(binlog_changes *changes, const binlog_map *map,
@@ -139,7 +147,8 @@ tandem_status tandem_binlog_take_rows(binlog_changes *changes, const binlog_map 
         job.updates_cascading = rows->kind == TANDEM_CHANGE_UPDATE;
         status = widen(changes, &map->name);
     }
-    if (status != TANDEM_OK) return status;
+    if (status != TANDEM_OK || (rows->shows_cascades && !changes->horizon->server->is_mariadb))
+        return status;
     changes->visit++;
     bool deletes = rows->kind == TANDEM_CHANGE_DELETE ||
                    (rows->kind == TANDEM_CHANGE_UPDATE && table->is_versioned);
@@ -158,6 +167,18 @@ static bool is_ascii(const binlog_name *name) {
            tandem_binlog_is_ascii(tandem_str(name->table));
 }
 
+/* A foreign key that is gone from today's schema may have cascaded since it was last read. */
+static tandem_status take_foreign_keys(binlog_changes *self, const binlog_name *name,
+                                       sql_scanner rest) {
+    if (!tandem_sql_skip_to(&rest, "FOREIGN CONSTRAINT ")) return TANDEM_OK;
+    tandem_status status = TANDEM_OK;
+    self->visit++;
+    for (const binlog_table *table = self->schema.tables; table; table = table->next)
+        if (status == TANDEM_OK && !strcasecmp(table->name.table, name->table))
+            status = cascade(self, table, true, true);
+    return status;
+}
+
 tandem_status tandem_binlog_take_definition(binlog_changes *changes, sql_effect effect,
                                             sql_scanner *scanner) {
     bool should_reload = effect == SQL_DROP_DATABASE;
@@ -170,6 +191,7 @@ tandem_status tandem_binlog_take_definition(binlog_changes *changes, sql_effect 
         } else if (may_be_watched(changes, &name)) {
             should_reload = true;
             status = widen(changes, &name);
+            if (status == TANDEM_OK) status = take_foreign_keys(changes, &name, *scanner);
         }
         if (effect == SQL_FIRST_TABLE) break;
     }

@@ -19,6 +19,7 @@ typedef struct binlog_changes {
     binlog_place loaded_at, certain_from; /* the latter is the latest of any table */
     binlog_rows_scratch scratch;
     uint64_t visit, next_search_ms;
+    const char *last_reason; /* that was logged */
 } binlog_changes;
 
 /* Reads the schema, and takes it to hold from the start if its hash is `known_hash`. */

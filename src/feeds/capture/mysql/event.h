@@ -31,6 +31,8 @@ enum {
     BINLOG_DEFLATED_ROWS_V2 = 169
 };
 
+enum { BINLOG_FIRST_OFFSET = 4 };
+
 /* A point in the log. `file` is the number that ends the file's name. */
 typedef struct binlog_place {
     uint64_t file, offset;

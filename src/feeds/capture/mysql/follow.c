@@ -4,16 +4,16 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "feeds/capture/check.h"
 #include "feeds/capture/mysql/dump.h"
 #include "feeds/capture/mysql/position.h"
 #include "feeds/capture/mysql/transaction.h"
+#include "feeds/rules/check.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { LONGEST_READ_MS = 50, SAVE_EVERY_MS = 1000, CHECK_EVERY_MS = 2000, FIRST_OFFSET = 4 };
+enum { LONGEST_READ_MS = 50, SAVE_EVERY_MS = 1000, CHECK_EVERY_MS = 2000, CHECK_GUESS_MS = 100 };
 
 /* What lasts as long as a connection. */
 typedef struct session {
@@ -45,6 +45,7 @@ static void lose(follower *self) {
 /* `last` is the event that ends here, if there is one. */
 static tandem_status mark(follower *self, const binlog_event *last) {
     const session *now = &self->now;
+    if (now->horizon.is_guessed) return TANDEM_OK;
     binlog_position position = {.owner = tandem_binlog_position_owner(self->config),
                                 .server = now->server.identity,
                                 .place = now->changes.place,
@@ -80,7 +81,7 @@ static tandem_status rotate(follower *self, const binlog_event *event) {
         status = tandem_binlog_take_everything(
             &now->changes, "the server has crashed, and its log may not match its tables unless "
                            "sync_binlog and innodb_flush_log_at_trx_commit are both 1");
-    now->changes.place = (binlog_place){file, FIRST_OFFSET};
+    now->changes.place = (binlog_place){file, BINLOG_FIRST_OFFSET};
     now->is_file_closed = false;
     return status;
 }
@@ -135,7 +136,12 @@ static tandem_status take(follower *self, const binlog_event *event) {
 static tandem_status read_log(tandem_stream *stream, uint64_t timeout_ms) {
     follower *self = (follower *)stream;
     binlog_dump *dump = &self->now.dump;
-    tandem_status status = tandem_binlog_dump_wait(dump, timeout_ms);
+    tandem_status status = TANDEM_OK;
+    if (self->now.horizon.is_guessed) {
+        status = tandem_binlog_check_guess(&self->now.horizon);
+        timeout_ms = tandem_min(timeout_ms, CHECK_GUESS_MS);
+    }
+    if (status == TANDEM_OK) status = tandem_binlog_dump_wait(dump, timeout_ms);
     for (uint64_t until_ms = tandem_now_ms() + LONGEST_READ_MS; status == TANDEM_OK;) {
         binlog_event event;
         status = tandem_binlog_dump_next(dump, &event);
@@ -161,7 +167,7 @@ static tandem_status open_at(follower *self, binlog_place place) {
     while (status == TANDEM_OK && event.type != BINLOG_FORMAT)
         status = tandem_binlog_dump_next(&now->dump, &event);
     now->file_time_s = event.time_s;
-    if (status == TANDEM_OK && place.offset == FIRST_OFFSET) pass(self, &event);
+    if (status == TANDEM_OK && place.offset == BINLOG_FIRST_OFFSET) pass(self, &event);
     return status;
 }
 
@@ -212,7 +218,7 @@ static tandem_status open_server(follower *self) {
     /* The server is taking changes that its log does not show. */
     if (status == TANDEM_INVALID && self->now.server.db && *self->path) unlink(self->path);
     if (status != TANDEM_OK || self->has_started) return status;
-    return tandem_capture_check_rules(worker, config);
+    return tandem_rules_check_for(worker, config->rules, config->db_url);
 }
 
 static tandem_status connect_log(tandem_stream *stream) {

@@ -1,24 +1,39 @@
 /* Tells when readers see what the log shows. A server sends a transaction before it commits it in
  * the tables, and semi-synchronous replication can hold it there for any length of time.
  *
- * Invariant: every transaction that has an event ending at or before `visible` has committed. */
+ * Invariant: every transaction that has an event ending at or before `visible` has committed,
+ * unless `is_guessed`. Then no position may be saved, and the next commit, which may be the one
+ * that was guessed at, gives TANDEM_UNAVAILABLE, so that the log is read again. */
 #ifndef TANDEM_FEEDS_CAPTURE_MYSQL_HORIZON_H
 #define TANDEM_FEEDS_CAPTURE_MYSQL_HORIZON_H
 
 #include "feeds/capture/mysql/server.h"
 #include "feeds/core/stream.h"
 
+/* The start of MariaDB's newest file, as far as it has been listed. */
+typedef struct binlog_head {
+    binlog_place next;
+    uint64_t checkpoint; /* the end of the one that names this file, or 0 */
+    bool is_stepping;    /* one event at a time, as a page has one that cannot be listed */
+    bool has_commits;    /* before the checkpoint */
+} binlog_head;
+
 /* Start it zeroed but for the first two. */
 typedef struct binlog_horizon {
     tandem_stream *stream;
     binlog_server *server;
     binlog_place visible;
-    char gtid[64];       /* of MySQL's transaction that is being read, or empty */
-    uint64_t settled_ms; /* MariaDB: when the rotation to the file of `visible` is surely over */
+    char gtid[64]; /* of MySQL's transaction that is being read, or empty */
+    binlog_head head;
+    bool is_guessed;
+    uint64_t guessed_groups; /* how many had committed by then */
 } binlog_horizon;
 
 /* Waits until `visible` reaches `end`, the end of an event. It flushes the courier first. */
 tandem_status tandem_binlog_await(binlog_horizon *horizon, binlog_place end);
+
+/* Call it often while `is_guessed`. */
+tandem_status tandem_binlog_check_guess(binlog_horizon *horizon);
 
 /* Moves `visible` to about the end of the log, between two transactions. */
 tandem_status tandem_binlog_await_present(binlog_horizon *horizon);

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-enum { ID_SIZE = 6, FLAGS_SIZE = 2 };
+enum { ID_SIZE = 6, FLAGS_SIZE = 2, STMT_END_F = 1, USE_SQL_FOREIGN_KEY_F = 16 };
 
 bool tandem_binlog_map_parse(tandem_bytes body, binlog_map *map) {
     binlog_cursor cursor = {.rest = body};
@@ -29,7 +29,9 @@ bool tandem_binlog_rows_identify(const binlog_event *event, binlog_rows *rows) {
                               .has_extra_header = i % 2,
                               .is_deflated = i / 2,
                               .is_partial = is_partial,
-                              .ends_statement = binlog_byte(event->body, ID_SIZE) & 1,
+                              .ends_statement = binlog_byte(event->body, ID_SIZE) & STMT_END_F,
+                              .shows_cascades =
+                                  binlog_byte(event->body, ID_SIZE) & USE_SQL_FOREIGN_KEY_F,
                               .body = event->body};
         return true;
     }

@@ -20,6 +20,7 @@ typedef struct binlog_rows {
     tandem_change_kind kind;
     bool has_extra_header, is_deflated, is_partial;
     bool ends_statement;
+    bool shows_cascades; /* MySQL 9.6 also logs the rows that foreign keys change */
     tandem_bytes body;
 } binlog_rows;
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "feeds/rules/model.h"
 
 #include <mysql.h>
 #include <mysqld_error.h>
@@ -57,7 +58,6 @@ static tandem_status add_column(loader *self, binlog_table *table, size_t row) {
     column->is_used = tandem_rules_use_column(self->rules, tandem_str(table->name.schema),
                                               tandem_str(table->name.table), name);
     for (size_t i = 0; i < FIELD_COUNT; i++) add_to_hash(table, tandem_db_cell(rows, row, i));
-    add_to_hash(table, (tandem_bytes){&column->is_used, sizeof column->is_used});
     return tandem_binlog_format_init(&column->format, tandem_db_cell(rows, row, DATA_TYPE).data,
                                      tandem_db_cell(rows, row, COLUMN_TYPE),
                                      tandem_db_cell(rows, row, CHARSET).data);
@@ -91,6 +91,8 @@ static tandem_status want(loader *self, const binlog_name *name, binlog_table **
     binlog_table *added = calloc(1, sizeof *added);
     if (!added) return tandem_no_memory();
     added->name = *name;
+    added->hash =
+        tandem_rules_fingerprint(self->rules, tandem_str(name->schema), tandem_str(name->table));
     add_to_hash(added, tandem_str(name->schema));
     add_to_hash(added, tandem_str(name->table));
     LL_APPEND(self->schema->tables, added);

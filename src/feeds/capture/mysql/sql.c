@@ -124,7 +124,7 @@ bool tandem_sql_accept_table(sql_scanner *scanner, binlog_name *name) {
     return !is_qualified || tandem_sql_accept_name(scanner, name->table);
 }
 
-static bool skip_to(sql_scanner *scanner, const char *words) {
+bool tandem_sql_skip_to(sql_scanner *scanner, const char *words) {
     while (scanner->kind != SQL_END && !tandem_sql_is(scanner, words)) tandem_sql_advance(scanner);
     return scanner->kind != SQL_END;
 }
@@ -143,7 +143,7 @@ static sql_effect classify_create_table(sql_scanner *scanner) {
     }
     /* The SELECT is in the log only in statement format. */
     sql_scanner ahead = *scanner;
-    return skip_to(&ahead, "SELECT ") ? SQL_ANYTHING : SQL_FIRST_TABLE;
+    return tandem_sql_skip_to(&ahead, "SELECT ") ? SQL_ANYTHING : SQL_FIRST_TABLE;
 }
 
 #define WITHOUT_ROWS                                                                               \
@@ -155,17 +155,28 @@ static sql_effect classify_definition(sql_scanner *scanner) {
     tandem_sql_advance(scanner);
     drops |= tandem_sql_is(scanner, "OR "); /* REPLACE */
     bool is_temporary = tandem_sql_is(scanner, "TEMPORARY ");
-    if (!skip_to(scanner, "TABLE TABLES DATABASE SCHEMA " WITHOUT_ROWS)) return SQL_ANYTHING;
+    if (!tandem_sql_skip_to(scanner, "TABLE TABLES DATABASE SCHEMA " WITHOUT_ROWS))
+        return SQL_ANYTHING;
     if (tandem_sql_is(scanner, "DATABASE SCHEMA ")) return drops ? SQL_DROP_DATABASE : SQL_NOTHING;
     if (!tandem_sql_accept(scanner, "TABLE TABLES ")) return SQL_NOTHING;
     sql_effect effect = creates ? classify_create_table(scanner) : SQL_ANY_TABLE;
     return is_temporary && effect != SQL_ANYTHING ? SQL_NOTHING : effect;
 }
 
+/* Amazon RDS logs the upkeep of its own tables as statements, every few minutes. */
+static sql_effect classify_write(sql_scanner *scanner) {
+    binlog_name name;
+    bool is_upkeep = tandem_sql_accept(scanner, "INTO FROM ") &&
+                     tandem_sql_accept_table(scanner, &name) && !strcmp(name.schema, "mysql") &&
+                     !strncmp(name.table, "rds_", 4);
+    return is_upkeep ? SQL_NOTHING : SQL_ANYTHING;
+}
+
 sql_effect tandem_sql_classify(sql_scanner *scanner) {
     while (tandem_sql_accept(scanner, "SET ")) {
         if (tandem_sql_is(scanner, "PASSWORD DEFAULT ")) return SQL_NOTHING;
-        if (!tandem_sql_is(scanner, "STATEMENT ") || !skip_to(scanner, "FOR ")) return SQL_ANYTHING;
+        if (!tandem_sql_is(scanner, "STATEMENT ") || !tandem_sql_skip_to(scanner, "FOR "))
+            return SQL_ANYTHING;
         tandem_sql_advance(scanner);
     }
     if (tandem_sql_is(scanner, "BEGIN ")) return SQL_BEGIN;
@@ -174,6 +185,7 @@ sql_effect tandem_sql_classify(sql_scanner *scanner) {
     if (tandem_sql_accept(scanner, "XA ")) return classify_xa(scanner);
     if (tandem_sql_is(scanner, "CREATE ALTER DROP RENAME ")) return classify_definition(scanner);
     if (tandem_sql_accept(scanner, "TRUNCATE REPAIR ")) return SQL_ANY_TABLE;
+    if (tandem_sql_accept(scanner, "INSERT DELETE ")) return classify_write(scanner);
     /* MariaDB's ANALYZE also runs an UPDATE or DELETE. */
     if (tandem_sql_accept(scanner, "ANALYZE "))
         return tandem_sql_is(scanner, "TABLE TABLES ") ? SQL_NOTHING : SQL_ANYTHING;

@@ -30,6 +30,8 @@ void tandem_sql_advance(sql_scanner *scanner);
 bool tandem_sql_is(const sql_scanner *scanner, const char *words);
 /* The same, and if so it advances. */
 bool tandem_sql_accept(sql_scanner *scanner, const char *words);
+/* Advances to the next of `words`. False if there is none. */
+bool tandem_sql_skip_to(sql_scanner *scanner, const char *words);
 
 /* Writes the token, without its quotes and escapes, and returns its size. That is at most `room`.
  */

@@ -69,7 +69,7 @@ static tandem_status open_pinned(tandem_pg_server *server, bool is_sender, tande
 }
 
 tandem_status tandem_pg_connect(tandem_pg_server *server) {
-    enum { SLOT, ROLE, STARTED, NOW, SENDER_TIMEOUT };
+    enum { SLOT, ROLE, STARTED, NOW, SENDER_TIMEOUT, RESET };
     name_publication(server);
     tandem_status status = open_pinned(server, false, &server->db);
     if (status != TANDEM_OK) return status;
@@ -79,7 +79,8 @@ tandem_status tandem_pg_connect(tandem_pg_server *server) {
         server, server->db,
         "SET lock_timeout = 1500; SELECT '%s_' || oid, quote_ident(current_user), " STARTED_US ","
         " (extract(epoch FROM clock_timestamp()) * 1000000)::int8,"
-        " (extract(epoch FROM current_setting('wal_sender_timeout')::interval) * 1000)::int8"
+        " (extract(epoch FROM current_setting('wal_sender_timeout')::interval) * 1000)::int8,"
+        " (SELECT (extract(epoch FROM stats_reset) * 1000000)::int8 FROM pg_stat_archiver)"
         " FROM pg_database WHERE datname = current_database()",
         server->publication);
     if (status != TANDEM_OK) return status;
@@ -87,6 +88,7 @@ tandem_status tandem_pg_connect(tandem_pg_server *server) {
     snprintf(server->slot, sizeof server->slot, "%s", tandem_pg_text(rows, 0, SLOT));
     snprintf(server->role, sizeof server->role, "%s", tandem_pg_text(rows, 0, ROLE));
     server->started_us = tandem_db_cell_number(rows, 0, STARTED);
+    server->reset_us = tandem_db_cell_number(rows, 0, RESET);
     server->clock_lead_us = tandem_db_cell_number(rows, 0, NOW) - tandem_wall_us();
     uint64_t timeout_ms = (uint64_t)tandem_db_cell_number(rows, 0, SENDER_TIMEOUT);
     server->silence_ms = tandem_min(timeout_ms ? timeout_ms : UINT64_MAX, LONGEST_SILENCE_MS);

@@ -22,8 +22,9 @@ typedef struct tandem_pg_server {
     char role[TANDEM_PG_QUOTED_SIZE]; /* quoted for SQL */
     int version;                      /* as server_version_num */
     int64_t started_us;               /* tells it from other servers that the URL may lead to */
-    int64_t clock_lead_us;            /* of its clock over this host's */
-    uint64_t silence_ms;              /* after which each side gives up on the other */
+    int64_t reset_us;      /* when its statistics began, as they do again after each crash */
+    int64_t clock_lead_us; /* of its clock over this host's */
+    uint64_t silence_ms;   /* after which each side gives up on the other */
 } tandem_pg_server;
 
 /* Needs `config`, and any `worker`. */

@@ -95,14 +95,18 @@ tandem_status tandem_pg_slot_inspect(tandem_pg_slot *self) {
     return TANDEM_OK;
 }
 
-static tandem_status await_answer(tandem_pg_slot *self, const char *complaint) {
+static tandem_status await_answer(tandem_pg_slot *self, const tandem_pg_meanwhile *meanwhile) {
     tandem_worker *worker = self->server->worker;
     PGconn *connection = tandem_db_postgres(self->sender);
     for (uint64_t waits = 0; PQisBusy(connection);) {
         struct pollfd answer = {.fd = PQsocket(connection), .events = POLLIN};
         if (poll(&answer, 1, LAST_WAIT_MS) <= 0) {
             if (worker->is_stopping) return stopping();
-            if (++waits == 2) tandem_worker_log(worker, TANDEM_LOG_WARNING, "%s", complaint);
+            if (++waits == 2)
+                tandem_worker_log(worker, TANDEM_LOG_WARNING, "%s", meanwhile->complaint);
+            tandem_status status =
+                meanwhile->run && waits % 2 == 0 ? meanwhile->run(meanwhile->context) : TANDEM_OK;
+            if (status != TANDEM_OK) return status;
         }
         if (PQflush(connection) < 0 || !PQconsumeInput(connection))
             return tandem_db_postgres_fail(self->sender, NULL);
@@ -111,11 +115,12 @@ static tandem_status await_answer(tandem_pg_slot *self, const char *complaint) {
 }
 
 /* Runs a statement that may take any time, and gives the slot's new position. */
-static tandem_status move(tandem_pg_slot *self, const char *sql, const char *complaint) {
+static tandem_status move(tandem_pg_slot *self, const char *sql,
+                          const tandem_pg_meanwhile *meanwhile) {
     PGconn *connection = tandem_db_postgres(self->sender);
     if (!PQsendQuery(connection, sql)) return tandem_db_postgres_fail(self->sender, NULL);
     for (;;) {
-        tandem_status status = await_answer(self, complaint);
+        tandem_status status = await_answer(self, meanwhile);
         PGresult *result = status == TANDEM_OK ? PQgetResult(connection) : NULL;
         if (!result) return status;
         if (PQntuples(result) == 1)
@@ -134,7 +139,7 @@ static tandem_status drop_if_there(tandem_pg_server *server) {
                          server->slot);
 }
 
-tandem_status tandem_pg_slot_renew(tandem_pg_slot *self) {
+tandem_status tandem_pg_slot_renew(tandem_pg_slot *self, const tandem_pg_meanwhile *meanwhile) {
     tandem_pg_server *server = self->server;
     tandem_status status = drop_if_there(server);
     if (status != TANDEM_OK) return status;
@@ -148,7 +153,7 @@ tandem_status tandem_pg_slot_renew(tandem_pg_slot *self) {
     char sql[TANDEM_MESSAGE_SIZE];
     snprintf(sql, sizeof sql,
              "SELECT lsn FROM pg_create_logical_replication_slot('%s', 'pgoutput')", server->slot);
-    status = move(self, sql, "the new slot waits for the transactions that are open to end");
+    status = move(self, sql, meanwhile);
     if (status == TANDEM_OK) self->is_spoiled = false;
     return status;
 }
@@ -159,7 +164,7 @@ tandem_status tandem_pg_slot_advance(tandem_pg_slot *self, uint64_t position) {
     snprintf(sql, sizeof sql,
              "SELECT end_lsn FROM pg_replication_slot_advance('%s', '" LSN_FORMAT "')",
              self->server->slot, LSN_HALVES(position));
-    return move(self, sql, "the slot is slow to advance");
+    return move(self, sql, &(tandem_pg_meanwhile){.complaint = "the slot is slow to advance"});
 }
 
 /* The server would meet the same obstacle at the same place in its log each time. */

@@ -32,8 +32,16 @@ void tandem_pg_slot_close(tandem_pg_slot *slot);
 /* Sets `history` and `saved`, and `is_spoiled` if the slot is missing or lost. */
 tandem_status tandem_pg_slot_inspect(tandem_pg_slot *slot);
 
-/* Replaces the slot, if there is one, with one that starts now. */
-tandem_status tandem_pg_slot_renew(tandem_pg_slot *slot);
+/* What to do each second, while the server keeps a statement waiting. */
+typedef struct tandem_pg_meanwhile {
+    const char *complaint;               /* is logged the first time */
+    tandem_status (*run)(void *context); /* may be NULL */
+    void *context;
+} tandem_pg_meanwhile;
+
+/* Replaces the slot, if there is one, with one that starts when the open transactions have ended.
+ */
+tandem_status tandem_pg_slot_renew(tandem_pg_slot *slot, const tandem_pg_meanwhile *meanwhile);
 
 /* Saves a position before tandem_pg_slot_start(). */
 tandem_status tandem_pg_slot_advance(tandem_pg_slot *slot, uint64_t position);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "feeds/capture/route.h"
+#include "feeds/rules/model.h"
 
 #include <stdlib.h>
 
@@ -28,14 +29,16 @@ static bool put_table(json_t *tables, const char *schema, const char *table, jso
     return !json_object_set_new(json_object_get(tables, schema), table, json_integer(value));
 }
 
-/* A table's fingerprint is made from all of its members'. NULL if memory ran out. */
+/* A table's fingerprint is made from its rules' and all of its members'. NULL if memory ran out. */
 static json_t *list_tables(const tandem_pg_publication *publication, bool only_dark) {
     json_t *tables = json_object();
     for (size_t i = 0; i < publication->count; i++) {
         const tandem_pg_member *each = &publication->members[i];
         if (only_dark && !each->is_dark) continue;
         uint64_t sum = (uint64_t)json_integer_value(table_in(tables, each->schema, each->table));
-        sum += each->fingerprint;
+        sum += each->fingerprint + tandem_rules_fingerprint(publication->server->config->rules,
+                                                            tandem_str(each->schema),
+                                                            tandem_str(each->table));
         if (put_table(tables, each->schema, each->table, (json_int_t)sum)) continue;
         json_decref(tables);
         return NULL;
@@ -110,8 +113,9 @@ static tandem_status track_writers(tandem_pg_watch *self, json_t *changed, bool 
 
 static tandem_status settle(tandem_pg_watch *self) {
     json_object_clear(self->unsettled);
-    json_t *state = json_pack("{si ss sO}", "tandem_capture", FORMAT, "history",
-                              self->slot->history, "tables", self->known);
+    json_t *state =
+        json_pack("{si ss sI sO}", "tandem_capture", FORMAT, "history", self->slot->history,
+                  "reset", (json_int_t)self->slot->server->reset_us, "tables", self->known);
     free(self->state);
     self->state = json_dumps(state, JSON_COMPACT);
     self->generation++;
@@ -120,14 +124,14 @@ static tandem_status settle(tandem_pg_watch *self) {
 }
 
 /* The writers are listed first, so that one which is not among them has committed in time. */
-static tandem_status react(tandem_pg_watch *self, json_t *changed, bool is_new_slot) {
+static tandem_status react(tandem_pg_watch *self, json_t *changed, bool is_all_unknown) {
     bool has_any_ended;
     tandem_status status = track_writers(self, changed, &has_any_ended);
     if (status != TANDEM_OK) return status;
     if (!add_differences(self->unsettled, changed, NULL)) return tandem_no_memory();
     if (json_object_size(changed)) self->pause_ms = FIRST_LOOK_MS;
-    status = is_new_slot ? route(self, &(tandem_change){.kind = TANDEM_CHANGE_EVERYTHING})
-                         : invalidate(self, has_any_ended ? self->unsettled : changed);
+    status = is_all_unknown ? route(self, &(tandem_change){.kind = TANDEM_CHANGE_EVERYTHING})
+                            : invalidate(self, has_any_ended ? self->unsettled : changed);
     return status == TANDEM_OK && !self->writers.size ? settle(self) : status;
 }
 
@@ -143,15 +147,15 @@ static tandem_status invalidate_dark(tandem_pg_watch *self) {
     return status;
 }
 
-static tandem_status compare(tandem_pg_watch *self, bool is_new_slot) {
+static tandem_status compare(tandem_pg_watch *self, bool is_all_unknown) {
     json_t *before = self->known, *changed = json_object();
     self->known = list_tables(&self->publication, false);
     tandem_status status = TANDEM_OK;
     if (!self->known || !changed || !add_differences(changed, before, self->known) ||
         !add_differences(changed, self->known, before))
         status = tandem_no_memory();
-    else if (is_new_slot || json_object_size(changed) || self->writers.size)
-        status = react(self, changed, is_new_slot);
+    else if (is_all_unknown || json_object_size(changed) || self->writers.size)
+        status = react(self, changed, is_all_unknown);
     json_decref(before);
     json_decref(changed);
     self->pause_ms = self->writers.size ? tandem_min(self->pause_ms, LOOK_MS) : LOOK_MS;
@@ -172,7 +176,7 @@ tandem_status tandem_pg_watch_look(tandem_pg_watch *self) {
 }
 
 /* Leaves `known` NULL unless the comment is a state from this server's present history. */
-static tandem_status recall(tandem_pg_watch *self, const char *comment) {
+static tandem_status recall(tandem_pg_watch *self, const char *comment, bool *has_crashed) {
     json_t *state = json_loads(comment, 0, NULL);
     json_int_t format = json_integer_value(json_object_get(state, "tandem_capture"));
     const char *history = json_string_value(json_object_get(state, "history"));
@@ -180,6 +184,8 @@ static tandem_status recall(tandem_pg_watch *self, const char *comment) {
     if (format == FORMAT && history && !strcmp(history, self->slot->history) &&
         json_is_object(tables) && !self->slot->is_spoiled)
         self->known = json_incref(tables);
+    *has_crashed =
+        json_integer_value(json_object_get(state, "reset")) != self->slot->server->reset_us;
     json_decref(state);
     if (format <= FORMAT) return TANDEM_OK;
     return tandem_fail(TANDEM_REFUSED,
@@ -188,30 +194,47 @@ static tandem_status recall(tandem_pg_watch *self, const char *comment) {
                        self->slot->server->publication, (long long)format, FORMAT);
 }
 
+static tandem_status invalidate_unfollowed(void *context) {
+    tandem_pg_watch *self = context;
+    tandem_status status = route(self, &(tandem_change){.kind = TANDEM_CHANGE_EVERYTHING});
+    return status == TANDEM_OK ? tandem_courier_flush(self->stream->courier) : status;
+}
+
 /* The log is decoded with the catalog as it was then, so the publication comes before the slot. */
 static tandem_status start_over(tandem_pg_watch *self) {
     tandem_worker_log(self->stream->worker, TANDEM_LOG_WARNING,
                       "there is no position to resume from: making the slot %s, and then "
                       "invalidating all that the rules cover",
                       self->slot->server->slot);
+    tandem_pg_meanwhile meanwhile = {
+        "the new slot waits for the transactions that are open to end. "
+        "Until then all that the rules cover is invalidated each second",
+        invalidate_unfollowed, self};
     tandem_status status = tandem_pg_publication_comment(&self->publication, "");
-    if (status == TANDEM_OK) status = tandem_pg_slot_renew(self->slot);
+    if (status == TANDEM_OK) status = tandem_pg_slot_renew(self->slot, &meanwhile);
     if (status == TANDEM_OK) status = tandem_pg_publication_update(&self->publication);
     return status == TANDEM_OK ? compare(self, true) : status;
 }
 
 tandem_status tandem_pg_watch_open(tandem_pg_watch *self, bool is_strict) {
     const char *comment;
+    bool has_crashed = false;
     self->unsettled = json_object();
     if (!self->unsettled) return tandem_no_memory();
     tandem_status status = tandem_pg_slot_inspect(self->slot);
     if (status == TANDEM_OK) status = tandem_pg_publication_open(&self->publication, &comment);
-    if (status == TANDEM_OK) status = recall(self, comment);
+    if (status == TANDEM_OK) status = recall(self, comment, &has_crashed);
     if (status == TANDEM_OK) status = tandem_pg_publication_update(&self->publication);
     if (status != TANDEM_OK) return status;
     if (is_strict && *self->publication.problem)
         return tandem_fail(TANDEM_REFUSED, "%s", self->publication.problem);
-    return self->known ? compare(self, false) : start_over(self);
+    if (!self->known) return start_over(self);
+    /* Any session may turn synchronous_commit off, and nothing shows that one did. */
+    if (has_crashed)
+        tandem_worker_log(self->stream->worker, TANDEM_LOG_WARNING,
+                          "invalidating all that the rules cover: the server has crashed, and may "
+                          "have lost commits that readers saw");
+    return compare(self, has_crashed);
 }
 
 tandem_status tandem_pg_watch_save(tandem_pg_watch *self, uint64_t generation) {

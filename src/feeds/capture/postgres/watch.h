@@ -1,5 +1,6 @@
-/* Invalidates whole tables for what the log does not tell: DDL, and rows that were written while a
- * table was not published. It compares the catalog with the state in the publication's comment.
+/* Invalidates whole tables for what the log does not tell: DDL, new rules, a crash, and rows that
+ * were written while a table was not published. It compares the catalog with the state in the
+ * publication's comment.
  *
  * Invariant: a state is stored only after all that it differs by has been acknowledged, and after
  * every transaction that was then writing to those tables has ended, since the log may lack its
