@@ -34,7 +34,7 @@ want_node() {
 # prettier OPTION
 prettier() {
     "$node_tools/prettier" "$1" --log-level=warn --config bindings/node/.prettierrc.json \
-        '{bindings/node,bench/node,bench/wide,tests/languages}/**/*.{js,mjs,ts,mts}'
+        '{bindings/node,bench/node,bench/wide,tests/docs,tests/languages}/**/*.{js,mjs,ts,mts}'
 }
 
 lint_node() {
