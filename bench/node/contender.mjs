@@ -55,7 +55,11 @@ const commands = {
 
   async plant(first, count, race) {
     for (const { key } of lines.slice(first, first + count)) {
-      await read(instances[1], key, async () => (race && (await invalidate(instances[0], key)), OLD));
+      await read(
+        instances[1],
+        key,
+        async () => (race && (await invalidate(instances[0], key)), OLD),
+      );
     }
   },
 
