@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
-/* L1, like malloc, rounds sizes up to this. */
+/* L1's account of its memory rounds sizes up to this. */
 enum { MALLOC_STEP = 16 };
 
 /* From here on keys have one size. */

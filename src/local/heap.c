@@ -18,7 +18,7 @@ __attribute__((weak)) void __lsan_unregister_root_region(const void *memory, siz
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 enum {
-    UNIT = 16,
+    UNIT = 8,
     UNITS_BITS = 30,
     STEP_BITS = 4,
     LISTS = (UNITS_BITS - STEP_BITS + 1) << STEP_BITS
@@ -53,9 +53,9 @@ static block *before(block *each) {
 
 static size_t mapped_size(size_t capacity) { return sizeof(heap_index) + capacity + sizeof(block); }
 
-/* What malloc() would take, so that one account serves for both. */
+/* No more than malloc() would take, so that one account serves for both. */
 static size_t block_size_for(size_t size) {
-    return tandem_heap_size(tandem_max(size, sizeof(block)));
+    return tandem_max((offsetof(block, prev) + size + UNIT - 1) / UNIT * UNIT, sizeof(block));
 }
 
 static void *map(size_t size, int flags) {

@@ -85,8 +85,8 @@ static void check_budget(const tandem_policy *policy, size_t shard_count) {
         tandem_local_sweep(&cache->local, cache->now_ms);
         uint64_t counted = l1_stats(cache).local_bytes;
         assert_in_range(counted, BUDGET * 3 / 4, BUDGET);
-        assert_in_range(heap_bytes - others + in_heaps(cache), counted * 99 / 100,
-                        counted + BUDGET / 20); /* a hole's last 16 bytes go with the rest */
+        assert_in_range(heap_bytes - others + in_heaps(cache), counted * 9 / 10,
+                        counted + BUDGET / 100); /* a heap rounds to 8 bytes, malloc to 16 */
         for (size_t shard = 0; shard < shard_count; shard++)
             assert_in_range(cache->local.shards[shard].heap.extent, 1,
                             tandem_local_shard_budget(&cache->local) + BUDGET / shard_count / 12);
