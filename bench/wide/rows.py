@@ -52,7 +52,7 @@ def values(url: str) -> None:
         for language in LANGUAGES if size > MIB else ["C"]:
             results = life(url, job, language, 4096 * MIB)
             for work, verb in (LOAD, "SET"), (L1, "memcpy"), (L2, "GET"):
-                if size or work != L1:
+                if size > MIB or work != L1:
                     name = f"{language}: {work}, {show_size(size)}"
                     compare(name, results[work], verb, baselines[verb])
 
@@ -102,7 +102,7 @@ def entries(_: str) -> None:
             return [
                 one.run(job, "loads"),
                 one.run(job, "local_hits"),
-                one.run(Job("tag", tags=1), "invalidations"),
+                one.run(Job("tag", 1000, tags=1), "invalidations"),
             ]
 
     works = "load", L1, "invalidate their tag"
