@@ -185,6 +185,16 @@ def test_a_worker_that_lost_its_lease_changes_nothing(outbox, work, redis, bus):
     assert outbox.count(f"state = 'claimed' AND claim = {old_claim - 1}") == 3
 
 
+@on("mariadb")
+def test_a_row_whose_id_was_used_before_is_delivered(outbox, work, redis, bus):
+    with holding_rows(outbox, redis, bus, work("--timeout", NEVER), 1):
+        [(held,)] = outbox.run("SELECT id FROM tandem_outbox")
+        outbox.run("DELETE FROM tandem_outbox")
+        outbox.add("key", "new", id=held)
+    outbox.wait_for(0)
+    assert bus.names() == keys(1) | {"k:new"}
+
+
 def test_a_dead_workers_rows_are_recovered(outbox, work, redis, bus):
     with holding_rows(outbox, redis, bus, work("--timeout", NEVER, "--lease", "300ms"), 3) as first:
         first.kill()

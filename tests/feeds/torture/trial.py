@@ -169,9 +169,11 @@ class Trial:
 
     def report(self):
         begun, counts = self.progress.begun(), self.auditor.counts
+        taken = sum(self.progress.taken_ids)
+        excused = f", {taken} of them for an outbox id that was taken" if taken else ""
         return (
             f"  {begun} transactions: {len(self.committed)} committed, "
-            f"{begun - len(self.committed)} rolled back or cut short\n"
+            f"{begun - len(self.committed)} rolled back or cut short{excused}\n"
             f"  faults: {', '.join(f'{name} {n}' for name, n in sorted(self.faults.items()))}\n"
             f"  {counts['repeats']} repeats, {counts['widenings']} widenings, "
             f"{counts['clears']} clears; {self.compared} cached values compared"

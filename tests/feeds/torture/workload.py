@@ -9,7 +9,9 @@ import random
 import time
 from contextlib import closing, contextmanager, suppress
 
+import pymysql
 from any_database import ERRORS, connect, query
+from pymysql.constants.ER import DUP_ENTRY
 
 WRITERS = 4
 WRITES_PER_ITEM = 4
@@ -39,7 +41,20 @@ def create_tables(database, transactions):
     database.fill("items", "id, by_key, by_tag, version", values, item_of(transactions) + WRITERS)
 
 
-def transact(connection, number, seed, has_outbox):
+def add_to_outbox(connection, rows):
+    """Returns false if the server chose an id that is taken, as MariaDB may just after a crash."""
+    try:
+        query(connection, f"INSERT INTO tandem_outbox (kind, target) VALUES {rows}")
+    except pymysql.IntegrityError as error:
+        code, message = error.args
+        # MySQL names the key 'tandem_outbox.PRIMARY', and is not excused.
+        if code != DUP_ENTRY or not message.endswith("for key 'PRIMARY'"):
+            raise
+        return False
+    return True
+
+
+def transact(connection, number, seed, has_outbox, progress):
     dice = random.Random(f"{seed}/{number}")
     item = item_of(number)
     query(connection, "BEGIN")
@@ -47,7 +62,10 @@ def transact(connection, number, seed, has_outbox):
     query(connection, f"UPDATE items SET version = version + 1 WHERE id = {item}")
     if has_outbox:
         rows = f"('key', 'change:{number}'), ('{'key' if item % 3 else 'tag'}', 'item:{item}')"
-        query(connection, f"INSERT INTO tandem_outbox (kind, target) VALUES {rows}")
+        if not add_to_outbox(connection, rows):
+            progress.taken_ids[number % WRITERS] += 1
+            query(connection, "ROLLBACK")
+            return
     if (pace := dice.random()) < SLOW:
         time.sleep(1.5 if pace < VERY_SLOW else dice.uniform(0.005, 0.05))
     query(connection, "ROLLBACK" if dice.random() < ROLLED_BACK else "COMMIT")
@@ -60,6 +78,7 @@ class Progress:
         self.allowed = multiprocessing.RawValue("q", 0)
         self.next = multiprocessing.RawArray("q", range(WRITERS))
         self.is_busy = multiprocessing.RawArray("b", WRITERS)
+        self.taken_ids = multiprocessing.RawArray("q", WRITERS)
 
     def begun(self):
         return sum(number // WRITERS for number in self.next)
@@ -78,7 +97,7 @@ def write(index, progress, url, seed, has_outbox):
                 progress.is_busy[index] = number < progress.allowed.value
                 if progress.is_busy[index]:
                     progress.next[index] += WRITERS
-                    transact(connection, number, seed, has_outbox)
+                    transact(connection, number, seed, has_outbox, progress)
                 else:
                     time.sleep(0.02)
         time.sleep(0.05)
