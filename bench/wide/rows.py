@@ -129,7 +129,6 @@ def churn(url: str) -> None:
 
 
 def mixes(url: str) -> None:
-    get = bare(url, Job(calls=5000))["GET"]
     with probe(url, MIB) as one:
         for name, job, counted in (
             ("half reads, half sets", Job("mix", 20_000, 1000, writes=50), (*READS, "sets")),
@@ -138,6 +137,7 @@ def mixes(url: str) -> None:
             ("`fresh` read", Job("fresh", 5000, first=1000), ["redis_hits"]),
             ("write guard", Job("guard", 5000), []),
         ):
+            get = bare(url, Job(calls=5000))["GET"]
             compare(f"C: {name}", one.run(job, *counted), "GET", get)
         require(one.totals["local_evictions"] > 20_000, "L1 was not full")
 
