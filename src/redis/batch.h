@@ -42,7 +42,7 @@ typedef struct tandem_command {
     uint8_t unanswered;             /* sendings that had no reply, and so may yet take effect */
 
     struct tandem_node *redirect; /* the rest is for whoever runs it */
-    bool asking, as_source, in_exchange;
+    bool asking, was_unknown, as_source, in_exchange;
     uint8_t sendings;
 } tandem_command;
 
@@ -55,6 +55,8 @@ typedef struct tandem_batch {
 
     /* Of the servers that answered (see pool.h); 0 if they changed meanwhile. */
     uint64_t generation;
+    const tandem_script *taught; /* the last that is being sent as source, and to whom */
+    const struct tandem_node *taught_to;
     char *error; /* why a command failed, or NULL */
 } tandem_batch;
 

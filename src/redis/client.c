@@ -78,13 +78,22 @@ static bool redirect(tandem_client *client, const tandem_node *from, tandem_comm
     return true;
 }
 
+/* One command carries the script's source for the like ones behind it, which may be 100,000. */
+static void teach(const tandem_node *node, tandem_batch *batch, tandem_command *command) {
+    command->as_source =
+        command->was_unknown || batch->taught != command->script || batch->taught_to != node;
+    command->was_unknown = true;
+    batch->taught = command->script;
+    batch->taught_to = node;
+}
+
 static tandem_status accept_error(tandem_client *client, const tandem_node *node,
                                   tandem_batch *batch, tandem_command *command,
                                   const redisReply *error) {
     static const char *const outages[] = {"LOADING",  "BUSY ",  "MASTERDOWN",
                                           "READONLY", "NOAUTH", "CLUSTERDOWN"};
     if (tandem_reply_starts(error, "NOSCRIPT") && command->script && !command->as_source) {
-        command->as_source = true;
+        teach(node, batch, command);
         return TANDEM_OK;
     }
     if (batch->sharded &&

@@ -134,9 +134,9 @@ tandem_status tandem_link_send(tandem_link *link, bool *moved) {
                            : send(link->fd, rest.data, rest.size, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent < 0) return errno == EAGAIN ? TANDEM_OK : broke(link, sent);
         link->sent += (size_t)sent;
+        if (link->out.buffer.size >= LARGE_REQUEST) link->bulk += (size_t)sent;
         *moved = true;
     }
-    if (link->sent >= LARGE_REQUEST) link->bulk += link->sent;
     link->sent = 0;
     tandem_builder_reset(&link->out);
     return TANDEM_OK;

@@ -107,6 +107,19 @@ static void an_unknown_script_is_sent_as_source_with_a_new_nonce(void **state) {
     assert_int_equal((r->client.random.drawn - drawn) * sizeof(uint64_t), 2 * TANDEM_NONCE_SIZE);
 }
 
+static void only_the_first_carries_the_source_unless_the_script_stays_unknown(void **state) {
+    rig *r = *state;
+    test_mock *server = open_single(r);
+    mock_on(server, "EVALSHA 5ha1 0", "-NOSCRIPT No matching script");
+    mock_on(server, "EVAL return 7 0", ":7");
+    for (int i = 0; i < 3; i++) tandem_batch_script(&r->batch, &script, 0);
+    tandem_client_run(&r->client, &r->batch, TANDEM_FOR_CALLER);
+    for (size_t i = 0; i < 3; i++) {
+        assert_non_null(tandem_batch_reply(&r->batch, i, REDIS_REPLY_INTEGER));
+        assert_int_equal(r->batch.commands[i].sendings, i ? 3 : 2);
+    }
+}
+
 static void a_refused_command_does_not_count_against_its_server(void **state) {
     rig *r = *state;
     mock_on(open_single(r), "GET big", "-OOM command not allowed");
@@ -234,6 +247,7 @@ int main(void) {
         RIG_TEST(ask_redirects_one_command),
         RIG_TEST(a_redirection_that_leads_nowhere_fails_the_command),
         RIG_TEST(an_unknown_script_is_sent_as_source_with_a_new_nonce),
+        RIG_TEST(only_the_first_carries_the_source_unless_the_script_stays_unknown),
         RIG_TEST(a_refused_command_does_not_count_against_its_server),
         RIG_TEST(a_connection_that_was_closed_while_idle_is_replaced_unnoticed),
         RIG_TEST(three_failures_in_a_row_open_the_breaker_until_a_probe_succeeds),
