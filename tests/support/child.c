@@ -2,20 +2,63 @@
 
 #include "support/require.h"
 
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-pid_t child_fork(void) {
+static pid_t fork_once(void) {
     fflush(NULL); /* or a child that calls exit() prints the parent's pending output again */
     pid_t parent = getpid(), child = fork();
     REQUIRE(child >= 0);
     if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(1);
     return child;
 }
+
+#ifdef __SANITIZE_ADDRESS__
+/* How often the other threads have gone to sleep, or -1 unless they all are asleep. */
+static long others_sleeps(void) {
+    glob_t tasks;
+    REQUIRE(glob("/proc/self/task/*/stat", 0, NULL, &tasks) == 0);
+    size_t awake = 0;
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        char state = 0;
+        FILE *file = fopen(tasks.gl_pathv[i], "re");
+        awake += !file || fscanf(file, "%*[^)]) %c", &state) != 1 || state != 'S';
+        if (file) fclose(file);
+    }
+    globfree(&tasks);
+    struct rusage all, own;
+    getrusage(RUSAGE_SELF, &all);
+    getrusage(RUSAGE_THREAD, &own);
+    return awake == 1 ? all.ru_nvcsw - own.ru_nvcsw : -1;
+}
+
+/* Unlike glibc's, GCC 12's sanitized malloc() does not prepare for a fork: a child hangs if another
+ * thread was inside it. So a child is let go only if they all slept throughout, or never do. */
+pid_t child_fork(void) {
+    for (int tries_left = 100;; tries_left--, usleep(1000)) {
+        long sleeps = others_sleeps();
+        if (sleeps < 0 && tries_left) continue;
+        int go = eventfd(0, EFD_CLOEXEC);
+        REQUIRE(go >= 0);
+        pid_t child = fork_once();
+        bool is_sound = !child || !tries_left || others_sleeps() == sleeps;
+        if (is_sound)
+            REQUIRE((child ? eventfd_write(go, 1) : eventfd_read(go, &(eventfd_t){0})) == 0);
+        close(go);
+        if (is_sound) return child;
+        child_kill(child);
+    }
+}
+#else
+pid_t child_fork(void) { return fork_once(); }
+#endif
 
 bool child_ended(pid_t child, int *status) {
     int how;
