@@ -2,6 +2,7 @@
 
 #include "journal.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <limits.h>
 #include <signal.h>
@@ -42,6 +43,7 @@ const char *processes_begin(void) {
 static void wait_for_one(void) {
     int status, index = 0;
     pid_t pid = wait(&status);
+    if (pid < 0 && errno == EINTR) return;
     if (pid < 0) die("cannot wait for a process: %m");
     while (index < PROCESSES && workers[index] != pid) index++;
     if (index == PROCESSES) return; /* a decompressor, or inherited */

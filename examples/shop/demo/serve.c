@@ -39,7 +39,8 @@ static void work(void *run, unsigned index) {
 
 void serve_until_stopped(demo_run *run) {
     journal = run->journal;
-    const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART};
+    /* No SA_RESTART: ThreadSanitizer would hold the signal back until wait() returned. */
+    const struct sigaction action = {.sa_handler = stop};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     bool has_login = strchr(run->options.url, '@') != NULL;
