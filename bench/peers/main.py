@@ -16,6 +16,7 @@ IN_PROCESS = ["Tandem, L1 only", "RocksDB", "Caffeine", "otter"]
 TWO_TIER = ["Tandem", "rueidisaside", "bentocache", "cashews"]
 DRAWS = 1_000_000
 CALLERS = 64
+LOCAL_TTL = 30
 
 
 def show_counts(counts: Counter[str]) -> str:
@@ -25,15 +26,19 @@ def show_counts(counts: Counter[str]) -> str:
 def time_hits(arena: Arena, names: list[str], ids: list[int], callers: int) -> Figures:
     with arena.enter(names) as contenders:
         arena.load(contenders, range(1, KEYS + 1))
+        expires = time.monotonic() + LOCAL_TTL
         for contender in contenders:
-            contender.run(0, 0, KEYS, 1, loads=KEYS)
+            contender.run(0, 0, KEYS, CALLERS, loads=KEYS)
         arena.load(contenders, ids)
 
         def measure(contender: Contender, _: int) -> float:
             return contender.run(0, 0, len(ids), callers, loads=0)
 
         take_turns(contenders, measure, rounds=3)  # for the compilers that work at run time
-        return take_turns(contenders, measure)
+        figures = take_turns(contenders, measure)
+    if "Tandem" in names and time.monotonic() > expires:
+        raise SystemExit("the machine is too slow: Tandem's L1 expired during the row")
+    return figures
 
 
 def local(arena: Arena) -> None:
