@@ -22,6 +22,7 @@ DEV_PROGRAMS = {
     "bench --node": ["node", ROOT / "bench/node/main.mjs"],
     "bench --peers": [sys.executable, ROOT / "bench/peers/main.py"],
     "bench --python": [sys.executable, ROOT / "bench/python/compare.py"],
+    "bench --wide": [sys.executable, ROOT / "bench/wide/main.py"],
     "torture": [BUILD / "tests/torture/torture"],
     "torture --feeds": [sys.executable, "-m", "torture"],
 }
