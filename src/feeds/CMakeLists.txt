@@ -17,7 +17,7 @@ add_library(tandem_feeds_objects OBJECT ${sources})
 target_link_libraries(tandem_feeds_objects PRIVATE tandem_private PkgConfig::tandem_feeds_linked)
 
 add_library(tandem_feeds_base STATIC ../base/bytes.c ../base/clock.c ../base/error.c ../base/hash.c
-            ../base/random.c)
+            ../base/random.c ../base/sync.c)
 target_link_libraries(tandem_feeds_base PRIVATE tandem_private)
 set_target_properties(tandem_feeds_objects tandem_feeds_base PROPERTIES C_VISIBILITY_PRESET hidden
                       POSITION_INDEPENDENT_CODE ON)

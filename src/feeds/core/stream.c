@@ -8,8 +8,7 @@
 enum { LONGEST_READ_MS = 1000, LONGEST_PAUSE_MS = 2000, STEADY_MS = 5000 };
 
 static uint64_t time_until(uint64_t due_ms) {
-    uint64_t now_ms = tandem_now_ms();
-    return due_ms > now_ms ? tandem_min(due_ms - now_ms, LONGEST_READ_MS) : 0;
+    return tandem_min((uint64_t)tandem_poll_timeout(due_ms, tandem_now_ms()), LONGEST_READ_MS);
 }
 
 static tandem_status save(tandem_stream *stream, bool *has_saved) {

@@ -1,7 +1,7 @@
 #include "feeds/purge/breaker.h"
 
 #include "base/clock.h"
-#include "feeds/core/thread.h"
+#include "base/sync.h"
 
 #include <stdio.h>
 
@@ -49,7 +49,7 @@ static void trip(tandem_purge_breaker *self, uint64_t retry_after_ms) {
     self->pause_ms = tandem_max(pause_ms, retry_after_ms);
     self->strikes = 0;
     self->is_down = true;
-    self->has_prober = !tandem_feeds_thread_start(&self->prober, probe, self);
+    self->has_prober = tandem_spawn(&self->prober, "tandem-probe", probe, self) == TANDEM_OK;
     if (!self->has_prober) self->is_down = false;
 }
 

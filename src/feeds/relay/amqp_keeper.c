@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "feeds/core/thread.h"
+#include "base/sync.h"
 #include "feeds/relay/publisher.h"
 
 #include <errno.h>
@@ -56,10 +56,10 @@ tandem_status tandem_amqp_keeper_start(tandem_amqp_keeper *self, tandem_worker *
                                  .socket = fcntl(amqp_get_sockfd(connection), F_DUPFD_CLOEXEC, 0),
                                  .end_event = eventfd(0, EFD_CLOEXEC),
                                  .mutex = PTHREAD_MUTEX_INITIALIZER};
-    int error = self->socket < 0 || self->end_event < 0
-                    ? errno
-                    : tandem_feeds_thread_start(&self->thread, keep, self);
-    if (!error) return TANDEM_OK;
+    if (self->socket >= 0 && self->end_event >= 0 &&
+        tandem_spawn(&self->thread, "tandem-amqp", keep, self) == TANDEM_OK)
+        return TANDEM_OK;
+    int error = errno;
     release(self);
     return tandem_fail_system(TANDEM_UNAVAILABLE, error, "starting a thread for RabbitMQ");
 }
